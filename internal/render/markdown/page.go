@@ -1,0 +1,128 @@
+package markdown
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/layerproof/layerproof/internal/units"
+)
+
+// page is a document in parts that are each well-formed, so that it can be cut between any two.
+type page struct {
+	verdict  string
+	failures []*block
+	rest     []*block
+}
+
+// block is a title, and rows that are only valid between open and close. Either may be missing.
+type block struct {
+	title       string
+	open, close string
+	rows        []string
+	// The nouns count what was cut.
+	titleNoun, rowNoun string
+
+	kept     bool
+	keptRows int
+}
+
+// previewRows is what every failure gets before any gets more, so that one long failure cannot crowd out the others.
+const previewRows = 8
+
+func (p *page) add(blocks ...*block) { p.rest = append(p.rest, blocks...) }
+
+// fit gives the most that fits in limit bytes, or else the shortest form that there is.
+func (p *page) fit(limit int) string {
+	heading := "### " + p.verdict + "\n\n"
+	room := limit - len(heading)
+	if p.size() > room {
+		// With nothing kept yet, the notice is as long as it can get.
+		room -= len(p.notice())
+	}
+	if room < 0 {
+		status, _, _ := strings.Cut(p.verdict, " ")
+		return "**" + status + "** (the rest was cut)\n"
+	}
+	if keep(p.failures, 0, &room) && keep(p.failures, previewRows, &room) && keep(p.failures, math.MaxInt, &room) {
+		keep(p.rest, math.MaxInt, &room)
+	}
+
+	var out strings.Builder
+	out.WriteString(heading)
+	for _, b := range p.blocks() {
+		if b.kept {
+			out.WriteString(b.title)
+		}
+		if b.keptRows > 0 {
+			out.WriteString(b.open + strings.Join(b.rows[:b.keptRows], "") + b.close)
+		}
+	}
+	return out.String() + p.notice()
+}
+
+func (p *page) blocks() []*block { return slices.Concat(p.failures, p.rest) }
+
+func (p *page) size() int {
+	size := 0
+	for _, b := range p.blocks() {
+		size += len(b.title)
+		for i := range b.rows {
+			size += b.cost(i)
+		}
+	}
+	return size
+}
+
+// cost charges the first row for the syntax around all of them.
+func (b *block) cost(row int) int {
+	if row == 0 {
+		return len(b.open) + len(b.rows[0]) + len(b.close)
+	}
+	return len(b.rows[row])
+}
+
+// keep takes each block's title and first rows out of room. It stops at the first that does not fit, since a later
+// table could otherwise end up under the heading of another image.
+func keep(blocks []*block, rows int, room *int) bool {
+	for _, b := range blocks {
+		if !b.kept {
+			if len(b.title) > *room {
+				return false
+			}
+			b.kept, *room = true, *room-len(b.title)
+		}
+		for ; b.keptRows < min(rows, len(b.rows)); b.keptRows++ {
+			if b.cost(b.keptRows) > *room {
+				return false
+			}
+			*room -= b.cost(b.keptRows)
+		}
+	}
+	return true
+}
+
+func (p *page) notice() string {
+	var nouns []string
+	cut := map[string]int{}
+	count := func(noun string, n int) {
+		if n > 0 && cut[noun] == 0 {
+			nouns = append(nouns, noun)
+		}
+		cut[noun] += n
+	}
+	for _, b := range p.blocks() {
+		if !b.kept && b.title != "" {
+			count(b.titleNoun, 1)
+		}
+		count(b.rowNoun, len(b.rows)-b.keptRows)
+	}
+	if len(nouns) == 0 {
+		return ""
+	}
+	for i, noun := range nouns {
+		nouns[i] = units.Count(cut[noun], noun)
+	}
+	return fmt.Sprintf("_Cut to fit: %s. The HTML report has everything._\n", strings.Join(nouns, ", "))
+}
