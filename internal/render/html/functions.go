@@ -1,0 +1,107 @@
+package html
+
+import (
+	"fmt"
+	"html/template"
+	"strings"
+
+	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/units"
+	"github.com/layerproof/layerproof/internal/words"
+	"github.com/layerproof/layerproof/report"
+)
+
+// functions are what the templates may call. html/template stops markup, but lets through control characters and
+// those that reorder text, so whatever comes from a project or an image also goes through text or lines.
+var functions = template.FuncMap{
+	"text":    words.Escape,
+	"lines":   func(text string) string { return strings.Join(words.Lines(text), "\n") },
+	"shorten": func(length int, text string) string { return words.Shorten(text, length) },
+	"place":   problem.Place,
+
+	"bytes":        units.Bytes,
+	"seconds":      units.Seconds,
+	"count":        units.Count,
+	"maybeBytes":   maybe(units.Bytes),
+	"maybeSeconds": maybe(units.Seconds),
+	"difference":   difference,
+	"share":        share,
+
+	"base":      words.Base,
+	"blame":     words.Blame,
+	"contract":  words.Contract,
+	"finding":   words.Finding,
+	"method":    words.Method,
+	"origin":    words.Origin,
+	"percent":   words.Percent,
+	"side":      words.Side,
+	"stepBytes": words.StepBytes,
+	"value":     words.Value,
+
+	"verdict":      newVerdict,
+	"layerBars":    layerBars,
+	"treemap":      treemap,
+	"measure":      newMeasure,
+	"comparedStep": newComparedStep,
+	"sizeBars":     sizeBars,
+	"brokenChecks": brokenChecks,
+	"firedGates":   firedGates,
+}
+
+func maybe[T any](format func(T) string) func(*T) string {
+	return func(value *T) string {
+		if value == nil {
+			return "-"
+		}
+		return format(*value)
+	}
+}
+
+func difference(a, b int64) string {
+	if b > a {
+		return "+" + units.Bytes(b-a)
+	}
+	return units.Bytes(b - a)
+}
+
+func share(part, whole int64) string {
+	if whole == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.1f%%", 100*float64(part)/float64(whole))
+}
+
+// position gives an SVG length along an axis that ends at whole.
+func position[T int64 | float64](part, whole T) string {
+	if whole <= 0 {
+		return "0%"
+	}
+	return fmt.Sprintf("%.2f%%", 100*min(1, max(0, float64(part)/float64(whole))))
+}
+
+// verdict is the line that every format shares, with its first word set apart.
+type verdict struct{ Class, Word, Rest string }
+
+func newVerdict(line string) verdict {
+	word, rest, _ := strings.Cut(line, " ")
+	return verdict{Class: strings.ToLower(word), Word: word, Rest: rest}
+}
+
+// failure is a check that did not pass, and whose it is.
+type failure struct {
+	report.Check
+	Subject string
+	Anchor  string
+}
+
+func failures(subject, anchor string, checks []report.Check) []failure {
+	var all []failure
+	for _, c := range checks {
+		if c.Status != report.Pass {
+			all = append(all, failure{Check: c, Subject: subject, Anchor: anchor})
+		}
+	}
+	return all
+}
+
+func imageAnchor(index int) string { return fmt.Sprint("image-", index) }

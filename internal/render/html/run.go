@@ -1,0 +1,45 @@
+package html
+
+import (
+	"fmt"
+
+	"github.com/layerproof/layerproof/report"
+)
+
+type runView struct {
+	*report.Run
+	Views []imageView
+	// Troubled and Warned say whether their sections have anything to show.
+	Troubled, Warned bool
+}
+
+type imageView struct {
+	report.Image
+	Anchor   string
+	Failures []failure
+	Timeline *timeline
+	Listing  []sourceLine
+}
+
+func newRun(r *report.Run) runView {
+	run := runView{Run: r, Troubled: len(r.Errors) > 0}
+	for i, img := range r.Images {
+		view := imageView{Image: img, Anchor: imageAnchor(i), Timeline: newTimeline(img.Steps), Listing: listing(img)}
+		view.Failures = failures(img.Name+" "+img.Platform, view.Anchor, img.Checks)
+		run.Views = append(run.Views, view)
+		run.Troubled = run.Troubled || img.Error != nil || len(view.Failures) > 0
+		run.Warned = run.Warned || len(img.Warnings) > 0
+	}
+	return run
+}
+
+// Passed never lets an image that was not checked look as if it had been.
+func (v imageView) Passed() string {
+	switch {
+	case v.Error == nil && v.Contract == "":
+		return "no contract"
+	case len(v.Checks) == 0:
+		return "-"
+	}
+	return fmt.Sprintf("%d of %d", len(v.Checks)-len(v.Failures), len(v.Checks))
+}
