@@ -1,0 +1,137 @@
+package index
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// IsGlob reports whether a pattern can match anything but its own text.
+func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, `*?[{\`) }
+
+// Glob lists the files of the final view that match, in path order. Symlinks are followed on the way to a match, except
+// by "**", and a match itself is not followed.
+func (t *Tree) Glob(pattern string) []*File {
+	var files []*File
+	for _, n := range t.match(pattern, t.Top(), t.Top()) {
+		if f := n.Final(); f != nil {
+			files = append(files, f)
+		}
+	}
+	return files
+}
+
+// GlobHistory lists the paths that match in any layer, in path order.
+func (t *Tree) GlobHistory(pattern string) []*Node { return t.match(pattern, 0, t.Top()) }
+
+func (t *Tree) match(pattern string, first, last int) []*Node {
+	m := matcher{tree: t, first: first, last: last, seen: map[state]bool{}}
+	for _, p := range expandBraces(pattern) {
+		m.parts = strings.FieldsFunc(path.Clean("/"+p), func(r rune) bool { return r == '/' })
+		clear(m.seen)
+		m.descend(t.root, 0)
+	}
+	paths := make(map[*Node]string, len(m.found))
+	for _, n := range m.found {
+		paths[n] = n.Path()
+	}
+	slices.SortFunc(m.found, func(a, b *Node) int { return strings.Compare(paths[a], paths[b]) })
+	return slices.Compact(m.found)
+}
+
+type state struct {
+	node *Node
+	part int
+}
+
+type matcher struct {
+	tree        *Tree
+	first, last int // the layers whose views count
+	parts       []string
+	seen        map[state]bool
+	found       []*Node
+}
+
+func (m *matcher) descend(n *Node, i int) {
+	if i == len(m.parts) {
+		m.found = append(m.found, n)
+		return
+	}
+	if len(n.children) == 0 || m.seen[state{n, i}] {
+		return
+	}
+	m.seen[state{n, i}] = true
+	switch part := m.parts[i]; {
+	case part == "**":
+		// A last "**" matches what is inside a folder, not the folder.
+		if i+1 < len(m.parts) {
+			m.descend(n, i+1)
+		}
+		for _, c := range n.children {
+			if i+1 == len(m.parts) {
+				m.found = append(m.found, c)
+			}
+			m.descend(c, i)
+		}
+	case !IsGlob(part):
+		if c := n.children[part]; c != nil {
+			m.enter(c, i+1)
+		}
+	default:
+		for name, c := range n.children {
+			if name == part || doublestar.MatchUnvalidated(part, name) {
+				m.enter(c, i+1)
+			}
+		}
+	}
+}
+
+// enter goes on beneath n, and beneath whatever n has linked to in any layer.
+func (m *matcher) enter(n *Node, i int) {
+	m.descend(n, i)
+	if i == len(m.parts) {
+		return
+	}
+	for f := n.last; f != nil; f = f.Previous {
+		if f.Type != Symlink {
+			continue
+		}
+		for layer := max(int(f.Layer), m.first); layer <= min(int(f.HiddenBy)-1, m.last); layer++ {
+			if target, err := m.tree.Resolve(n.Path(), layer, true, nil); err == nil {
+				m.descend(target.Node, i)
+			}
+		}
+	}
+}
+
+// expandBraces spells out the alternatives that hold a slash, which matching by component cannot.
+func expandBraces(pattern string) []string {
+	depth, open := 0, 0
+	var commas []int
+	for i := 0; i < len(pattern); i++ {
+		switch c := pattern[i]; {
+		case c == '\\':
+			i++
+		case c == '{':
+			if depth++; depth == 1 {
+				open, commas = i, nil
+			}
+		case c == ',' && depth == 1:
+			commas = append(commas, i)
+		case c == '}' && depth > 0:
+			if depth--; depth > 0 || !strings.Contains(pattern[open:i], "/") {
+				continue
+			}
+			var all []string
+			from := open
+			for _, to := range append(commas, i) {
+				all = append(all, expandBraces(pattern[:open]+pattern[from+1:to]+pattern[i+1:])...)
+				from = to
+			}
+			return all
+		}
+	}
+	return []string{pattern}
+}

@@ -1,0 +1,208 @@
+package index
+
+import (
+	"errors"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Tree is a stack of layers. It remembers every file that any layer held, so it can answer for the file system as it
+// stood after any layer, not only the last.
+type Tree struct {
+	root    *Node
+	layers  int
+	entries int
+}
+
+// Node is a path that some layer held.
+type Node struct {
+	name     string
+	parent   *Node
+	children map[string]*Node
+	last     *File
+}
+
+// Pos is the place of an entry in an image.
+type Pos struct{ Layer, Ordinal int32 }
+
+// File is what one layer put at one path.
+type File struct {
+	*Entry         // for a hard link, the entry that it links to
+	Node     *Node // where it is, after symlinked parents were followed
+	Previous *File // what was at the path before
+	Content  Pos   // of Entry
+	Layer    int32
+	HiddenBy int32 // the layer that deleted or replaced it, or Visible
+	Implicit bool  // a folder that no header describes
+}
+
+// Visible is the HiddenBy of a file in the final view.
+const Visible = 1<<31 - 1
+
+// The reasons why a path does not resolve.
+var (
+	ErrNotExist = errors.New("no such file")
+	ErrNotDir   = errors.New("a parent is not a folder")
+	ErrLoop     = errors.New("too many levels of symbolic links")
+)
+
+const maxLinks = 40 // as in Linux
+
+// Root is the node of "/".
+func (t *Tree) Root() *Node { return t.root }
+
+// Top is the number of the last layer, which is -1 for an image with none.
+func (t *Tree) Top() int { return t.layers - 1 }
+
+// Name is the last component of the node's path.
+func (n *Node) Name() string { return n.name }
+
+// Parent is nil for the root.
+func (n *Node) Parent() *Node { return n.parent }
+
+// Child is nil if no layer held that name.
+func (n *Node) Child(name string) *Node { return n.children[name] }
+
+// Path is absolute and leads through no symlink.
+func (n *Node) Path() string {
+	if n.parent == nil {
+		return "/"
+	}
+	size := 0
+	for m := n; m.parent != nil; m = m.parent {
+		size += len(m.name) + 1
+	}
+	p := make([]byte, size)
+	for m := n; m.parent != nil; m = m.parent {
+		size -= len(m.name) + 1
+		p[size] = '/'
+		copy(p[size+1:], m.name)
+	}
+	return string(p)
+}
+
+// Last is the newest file at the path, whether or not it is still visible.
+func (n *Node) Last() *File { return n.last }
+
+// At is the file at the path once the given layer is applied, or nil.
+func (n *Node) At(layer int) *File {
+	if n == nil {
+		return nil
+	}
+	for f := n.last; f != nil; f = f.Previous {
+		if int(f.Layer) <= layer {
+			if int(f.HiddenBy) > layer {
+				return f
+			}
+			return nil
+		}
+	}
+	return nil
+}
+
+// Final is the file at the path in the final view, or nil.
+func (n *Node) Final() *File {
+	if n == nil || n.last == nil || n.last.HiddenBy != Visible {
+		return nil
+	}
+	return n.last
+}
+
+// Children lists, by name, every child that any layer held.
+func (n *Node) Children() []*Node {
+	if len(n.children) == 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Values(n.children), func(a, b *Node) int { return strings.Compare(a.name, b.name) })
+}
+
+// Walk visits n and the nodes beneath it in path order. It does not go beneath a node for which visit gives false.
+func (n *Node) Walk(visit func(*Node) bool) {
+	if visit(n) {
+		for _, c := range n.Children() {
+			c.Walk(visit)
+		}
+	}
+}
+
+// Files lists the final view from n down, in path order.
+func (n *Node) Files() iter.Seq[*File] {
+	return func(yield func(*File) bool) {
+		more := true
+		n.Walk(func(m *Node) bool {
+			f := m.Final()
+			if more && f != nil {
+				more = yield(f)
+			}
+			return more && f != nil
+		})
+	}
+}
+
+// History lists every file that any layer held from n down, hidden ones too.
+func (n *Node) History() iter.Seq[*File] {
+	return func(yield func(*File) bool) {
+		more := true
+		n.Walk(func(m *Node) bool {
+			for f := m.last; f != nil && more; f = f.Previous {
+				more = yield(f)
+			}
+			return more
+		})
+	}
+}
+
+// Lstat finds p in the final view, without following its last component.
+func (t *Tree) Lstat(p string) (*File, error) { return t.Resolve(p, t.Top(), false, nil) }
+
+// Stat finds p in the final view, following every symlink.
+func (t *Tree) Stat(p string) (*File, error) { return t.Resolve(p, t.Top(), true, nil) }
+
+// Resolve finds p as the kernel would once the given layer is applied. If searched is set, it is called with each
+// folder in which a name is looked up.
+func (t *Tree) Resolve(p string, layer int, follow bool, searched func(dir *File)) (*File, error) {
+	at := t.root.At(layer)
+	todo := strings.Split(p, "/")
+	for links := 0; len(todo) > 0; {
+		name := todo[0]
+		todo = todo[1:]
+		if at.Type != Dir {
+			return nil, ErrNotDir
+		}
+		if name == "" || name == "." {
+			continue
+		}
+		if searched != nil {
+			searched(at)
+		}
+		if name == ".." {
+			if at.Node.parent != nil {
+				at = at.Node.parent.At(layer)
+			}
+			continue
+		}
+		next := at.Node.children[name].At(layer)
+		if next == nil {
+			return nil, ErrNotExist
+		}
+		if next.Type != Symlink || (len(todo) == 0 && !follow) {
+			at = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return nil, ErrLoop
+		}
+		target := next.More().Link
+		if target == "" {
+			return nil, ErrNotExist
+		}
+		if path.IsAbs(target) {
+			at = t.root.At(layer)
+		}
+		todo = append(strings.Split(target, "/"), todo...)
+	}
+	return at, nil
+}
