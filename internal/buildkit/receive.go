@@ -1,0 +1,135 @@
+package buildkit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/containerd/containerd/v2/core/content"
+	"github.com/containerd/containerd/v2/plugins/content/local"
+	"github.com/containerd/errdefs"
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/limits"
+	"github.com/layerproof/layerproof/internal/oci"
+)
+
+// receiver is the content store that the daemon exports into. A large blob streams straight into the sink, and one that
+// the sink has is never sent. A small one may be the manifest or the config, which only the end of the export tells,
+// so it waits in a folder.
+type receiver struct {
+	content.Store
+	dir  string
+	sink engine.Sink
+	take func(digest.Digest, io.Reader) error
+
+	mu      sync.Mutex
+	refusal error
+}
+
+func newReceiver(ctx context.Context, dir string, sink engine.Sink) (*receiver, error) {
+	// Only the methods that the export does not use reach this store.
+	unused, err := local.NewStore(dir)
+	take := func(d digest.Digest, r io.Reader) error { return sink.Take(ctx, d, r) }
+	return &receiver{Store: unused, dir: dir, sink: sink, take: take}, err
+}
+
+func (r *receiver) failure() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.refusal
+}
+
+func (r *receiver) Writer(_ context.Context, opts ...content.WriterOpt) (content.Writer, error) {
+	var o content.WriterOpts
+	for _, opt := range opts {
+		if err := opt(&o); err != nil {
+			return nil, err
+		}
+	}
+	if err := o.Desc.Digest.Validate(); err != nil {
+		return nil, err
+	}
+	if !r.sink.Wants(o.Desc.Digest) {
+		return nil, errdefs.ErrAlreadyExists
+	}
+	consume := r.take
+	if o.Desc.Size <= limits.Document {
+		consume = r.keep
+	}
+	out, in := io.Pipe()
+	w := &blobWriter{pipe: in, opts: o, done: make(chan error, 1)}
+	go func() {
+		err := consume(o.Desc.Digest, out)
+		if err != nil && !errors.Is(err, errAbandoned) {
+			r.mu.Lock()
+			r.refusal = err
+			r.mu.Unlock()
+		}
+		out.CloseWithError(err)
+		w.done <- err
+	}()
+	return w, nil
+}
+
+func (r *receiver) keep(d digest.Digest, blob io.Reader) error {
+	f, err := os.Create(filepath.Join(r.dir, d.Encoded()))
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, blob)
+	return errors.Join(err, f.Close())
+}
+
+func (r *receiver) kept(_ context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {
+	return os.Open(filepath.Join(r.dir, desc.Digest.Encoded()))
+}
+
+func (r *receiver) finish(ctx context.Context, manifest digest.Digest, export *engine.Export) error {
+	img, err := oci.Load(ctx, r.kept, ocispec.Descriptor{Digest: manifest, Size: -1})
+	if err != nil {
+		return fmt.Errorf("read BuildKit's export: %w", err)
+	}
+	return export.Collect(ctx, img, r.sink)
+}
+
+var errAbandoned = errors.New("the export was abandoned")
+
+type blobWriter struct {
+	pipe   *io.PipeWriter
+	opts   content.WriterOpts
+	offset int64
+	done   chan error
+}
+
+func (w *blobWriter) Write(p []byte) (int, error) {
+	n, err := w.pipe.Write(p)
+	w.offset += int64(n)
+	return n, err
+}
+
+func (w *blobWriter) Commit(context.Context, int64, digest.Digest, ...content.Opt) error {
+	w.pipe.Close()
+	return <-w.done
+}
+
+// Close after Commit changes nothing, since a pipe keeps the way in which it was first closed.
+func (w *blobWriter) Close() error          { return w.pipe.CloseWithError(errAbandoned) }
+func (w *blobWriter) Digest() digest.Digest { return w.opts.Desc.Digest }
+
+func (w *blobWriter) Status() (content.Status, error) {
+	return content.Status{Ref: w.opts.Ref, Offset: w.offset, Total: w.opts.Desc.Size, Expected: w.opts.Desc.Digest}, nil
+}
+
+func (w *blobWriter) Truncate(size int64) error {
+	if size != w.offset {
+		return errors.New("a streamed blob cannot be rewound")
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package buildkit
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+
+	gateway "github.com/moby/buildkit/frontend/gateway/client"
+	"github.com/moby/buildkit/solver/pb"
+
+	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/plan"
+)
+
+// Run implements engine.Engine. A gateway container has no place in the daemon's cache, so nothing is reused or left.
+func (e *Engine) Run(ctx context.Context, j engine.Job) error {
+	if err := e.Connect(ctx); err != nil {
+		return err
+	}
+	folder, err := e.helperFolder(ctx)
+	if err != nil {
+		return err
+	}
+	seed, selector := plan.CacheSeed()
+	root := seed
+	if j.Image != nil && len(j.Image.Manifest.Layers) > 0 {
+		source, err := e.imageSource(j.Image)
+		if err != nil {
+			return err
+		}
+		root = &plan.Node{Op: source}
+	}
+	mounts := []gateway.Mount{{Dest: "/", Readonly: j.ReadOnlyRoot}, {Dest: helperPath, Selector: helper.Name, Readonly: true}}
+	sources := []*plan.Node{root, {Folder: folder}}
+	for dest, cache := range j.Caches {
+		mounts, sources = append(mounts, gateway.Mount{Dest: dest, Selector: selector, MountType: pb.MountType_CACHE, CacheOpt: cache}), append(sources, seed)
+	}
+	d, defs := e.newDefinition(), map[*plan.Node]*pb.Definition{}
+	for _, source := range sources {
+		if defs[source], err = d.marshal(source); err != nil {
+			return err
+		}
+	}
+	opt := e.solveOpt(d)
+	opt.Internal = true
+	_, err = e.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+		refs := map[*plan.Node]gateway.Reference{}
+		for source, def := range defs {
+			result, err := c.Solve(ctx, gateway.SolveRequest{Definition: def})
+			if err != nil {
+				return nil, err
+			}
+			refs[source] = result.Ref
+		}
+		for i, source := range sources {
+			mounts[i].Ref = refs[source]
+		}
+		return gateway.NewResult(), runContainer(ctx, c, mounts, j)
+	}, nil)
+	return e.explain(ctx, err)
+}
+
+func runContainer(ctx context.Context, c gateway.Client, mounts []gateway.Mount, j engine.Job) error {
+	request := gateway.NewContainerRequest{Mounts: mounts}
+	if j.NoNetwork {
+		request.NetMode = pb.NetMode_NONE
+	}
+	container, err := c.NewContainer(ctx, request)
+	if err != nil {
+		return err
+	}
+	defer container.Release(context.WithoutCancel(ctx)) //nolint:errcheck // the end of the build releases it too
+	var stderr bytes.Buffer
+	start := gateway.StartRequest{Args: append([]string{helperPath}, j.Args...), Cwd: "/", Stdout: unclosed{j.Stdout}, Stderr: unclosed{&stderr}}
+	if j.Stdin != nil {
+		start.Stdin = io.NopCloser(j.Stdin)
+	}
+	process, err := container.Start(ctx, start)
+	if err == nil {
+		err = process.Wait()
+	}
+	if err != nil {
+		return fmt.Errorf("run the helper: %w: %s", err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return nil
+}
+
+type unclosed struct{ io.Writer }
+
+func (unclosed) Close() error { return nil }

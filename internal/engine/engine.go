@@ -1,0 +1,121 @@
+// Package engine states what Layerproof needs of BuildKit and of Dagger: to build a graph, and to run the helper.
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/moby/buildkit/solver/pb"
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/report"
+)
+
+// Engine is safe for use by several goroutines.
+type Engine interface {
+	Traits() Traits
+	// Platform is the one that the engine runs on.
+	Platform(ctx context.Context) (ocispec.Platform, error)
+	// Connect makes the engine ready, so that its start is not timed as part of a build.
+	Connect(ctx context.Context) error
+	// Build executes a graph and hands its layers to the sink. A step's failure is a *StepError.
+	Build(ctx context.Context, b Build) (Export, error)
+	// Run starts the helper in a throwaway container, and never answers from a cache.
+	Run(ctx context.Context, j Job) error
+	Close() error
+}
+
+// Traits are what a plan must know of its engine. They are known without the engine running.
+type Traits struct {
+	Name string
+	// MountRoot is where Layerproof's mounts go. Under /dev, they change no folder's time, stay out of `find -xdev`
+	// and survive `rm -rf /run/*`.
+	MountRoot string
+	// Refuses gives the reason why the engine cannot carry out a node as the Dockerfile means it, or "".
+	Refuses func(*plan.Node) string
+}
+
+// Build is a request to execute a plan.
+type Build struct {
+	// Name tells this image and platform from the others of the project.
+	Name    string
+	Plan    *plan.Plan
+	Secrets map[string][]byte
+	Observe func(Event)
+	Sink    Sink
+}
+
+// Event is news of a node. A Status says that the node has ended.
+type Event struct {
+	Node    *plan.Node
+	Started bool
+	Output  []byte
+	Status  report.StepStatus
+	Elapsed time.Duration
+	Trailer *helper.Trailer
+}
+
+// Sink takes the blobs of an engine's export, in any order and at once.
+type Sink interface {
+	// Wants is false for a blob that need not be sent.
+	Wants(blob digest.Digest) bool
+	Take(ctx context.Context, blob digest.Digest, content io.Reader) error
+}
+
+// Export lists the layers of a built file system as the engine sees them, those of the base too.
+type Export struct {
+	Blobs, DiffIDs []digest.Digest
+	// Built is when the last step ended, and the export began.
+	Built time.Time
+}
+
+// StepError is the failure of a node.
+type StepError struct {
+	Node *plan.Node
+	Err  error
+}
+
+func (e *StepError) Error() string { return e.Err.Error() }
+func (e *StepError) Unwrap() error { return e.Err }
+
+// ErrForeign is the failure to run a program of another architecture.
+var ErrForeign = errors.New("the engine's host cannot run this image's programs; build on a native runner, or install emulation there " +
+	"with `docker run --privileged --rm tonistiigi/binfmt --install all` or Debian's qemu-user-static")
+
+// Job is one run of the helper.
+type Job struct {
+	Title string
+	// Image is the root file system, whose blobs are in the store. Nil stands for an empty one.
+	Image *oci.Image
+	Args  []string
+	helper.Confinement
+	// Caches are mounted by path, and start as plan.CacheSeed.
+	Caches map[string]*pb.CacheOpt
+	Stdin  io.Reader
+	Stdout io.Writer
+}
+
+// Collect fills in the layers of an image that the engine exported, and hands the sink those that it still wants.
+func (e *Export) Collect(ctx context.Context, img *oci.Image, sink Sink) error {
+	e.DiffIDs = img.Config.RootFS.DiffIDs
+	for _, layer := range img.Manifest.Layers {
+		e.Blobs = append(e.Blobs, layer.Digest)
+	}
+	wanted := func(i int) bool { return slices.Index(e.Blobs, e.Blobs[i]) == i && sink.Wants(e.Blobs[i]) }
+	return image.EachLayer(ctx, img, wanted, func(ctx context.Context, i int) error {
+		r, err := img.Blobs(ctx, img.Manifest.Layers[i])
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		return sink.Take(ctx, e.Blobs[i], r)
+	})
+}

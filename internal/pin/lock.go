@@ -1,0 +1,142 @@
+// Package pin ties the outside images of a project to digests, and decides which manifest a reference means on a
+// platform. The only proof that it accepts is the pinned index's own bytes.
+package pin
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/opencontainers/go-digest"
+
+	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/yamlfile"
+)
+
+// File is the lock file's name. It stands beside the project file.
+const File = "layerproof.lock"
+
+const version = 1
+
+// Lock is a lock file.
+type Lock struct {
+	Images map[string]yamlfile.Located[Entry] `yaml:"images,required"`
+}
+
+// Entry is the pin of one reference.
+type Entry struct {
+	// Index is the digest that the reference had: that of an index or, for an image without one, of its manifest.
+	Index     Digest            `yaml:"index,required"`
+	Platforms map[string]Digest `yaml:"platforms,required"`
+}
+
+// Digest is a digest that is well formed.
+type Digest string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Digest) UnmarshalText(text []byte) error {
+	if _, err := digest.Parse(string(text)); err != nil {
+		return fmt.Errorf("%q is not a digest; restore the lock file, or remove it and run `layerproof pin`", text)
+	}
+	*d = Digest(text)
+	return nil
+}
+
+// Read gives nil, and no error, if there is no lock file.
+func Read(path string) (*Lock, error) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	n, err := yamlfile.Read(path, File)
+	if n == nil {
+		return nil, err
+	}
+	lock, d := &Lock{}, yamlfile.Decoder{File: File, Problems: problem.Of(err)}
+	d.Document(n, version, lock)
+	for _, ref := range lock.Refs() {
+		if _, err := reference.ParseNormalizedNamed(ref); err != nil {
+			d.Errorf(lock.Images[ref].Line, "%q is not a reference: %v", ref, err)
+		}
+	}
+	if len(d.Problems) > 0 {
+		return nil, d.Problems
+	}
+	return lock, nil
+}
+
+// Refs lists the pinned references in order.
+func (l *Lock) Refs() []string {
+	if l == nil {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(l.Images))
+}
+
+// Get finds a reference's entry.
+func (l *Lock) Get(ref string) (Entry, bool) {
+	if l == nil {
+		return Entry{}, false
+	}
+	e, ok := l.Images[ref]
+	return e.Value, ok
+}
+
+// Set pins a reference.
+func (l *Lock) Set(ref string, e Entry) {
+	if l.Images == nil {
+		l.Images = map[string]yamlfile.Located[Entry]{}
+	}
+	l.Images[ref] = yamlfile.Located[Entry]{Value: e}
+}
+
+// Text gives the lock file: sorted, with a digest on each line, so that a change is easy to review.
+func (l *Lock) Text() []byte {
+	var out strings.Builder
+	fmt.Fprintf(&out, "# Written by `layerproof pin`. Move a pin with `layerproof pin --update REF`.\nversion: %d\nimages:", version)
+	if len(l.Images) == 0 {
+		out.WriteString(" {}")
+	}
+	for _, ref := range l.Refs() {
+		e := l.Images[ref].Value
+		fmt.Fprintf(&out, "\n  %q:\n    index: %s\n    platforms:", ref, e.Index)
+		for _, platform := range slices.Sorted(maps.Keys(e.Platforms)) {
+			fmt.Fprintf(&out, "\n      %s: %s", platform, e.Platforms[platform])
+		}
+	}
+	return []byte(out.String() + "\n")
+}
+
+// split takes "repository:tag@digest" apart. A part that the reference lacks is empty.
+func split(ref string) (repository, tag string, pinned Digest) {
+	named, err := reference.ParseNormalizedNamed(ref)
+	if err != nil {
+		return ref, "", ""
+	}
+	if tagged, ok := named.(reference.Tagged); ok {
+		tag = tagged.Tag()
+	}
+	if digested, ok := named.(reference.Digested); ok {
+		pinned = Digest(digested.Digest())
+	}
+	return reference.FamiliarName(named), tag, pinned
+}
+
+// WithoutDigest gives a reference less its digest, and reports whether it had one.
+func WithoutDigest(ref string) (string, bool) {
+	name, _, pinned := strings.Cut(ref, "@")
+	return Normalize(name), pinned
+}
+
+// Normalize gives the spelling under which a reference is pinned, replaced and reported.
+func Normalize(ref string) string {
+	named, err := reference.ParseNormalizedNamed(ref)
+	if err != nil {
+		return ref
+	}
+	return reference.FamiliarString(reference.TagNameOnly(named))
+}

@@ -1,0 +1,206 @@
+package pin
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/registry"
+)
+
+// Resolver finds the image that a reference means.
+type Resolver struct {
+	Registry *registry.Client
+	Lock     *Lock // may be nil
+	// Locked makes a reference that the lock does not settle an error.
+	Locked bool
+}
+
+// Resolved is an image, and how it was found.
+type Resolved struct {
+	Image  *oci.Image
+	Index  Digest // empty for an image without one
+	Pinned bool   // by the lock
+}
+
+// UnreadError is the failure to get an index, which says nothing about whether a pin is right.
+type UnreadError struct{ error }
+
+func (e UnreadError) Unwrap() error { return e.error }
+
+// listing is what an index's own bytes say.
+type listing struct {
+	registry.Target
+	manifests []ocispec.Descriptor
+}
+
+func (r Resolver) list(ctx context.Context, ref string) (listing, error) {
+	target, err := r.Registry.Resolve(ctx, ref)
+	if err != nil {
+		return listing{}, UnreadError{err}
+	}
+	manifests, err := oci.Manifests(ctx, target.Blobs, target.Descriptor)
+	if err != nil {
+		return listing{}, fmt.Errorf("%s: %w", ref, err)
+	}
+	// A lone manifest, or an entry without a platform, has its platform in its config.
+	for i, d := range manifests {
+		if d.Platform == nil && !oci.IsAttestation(d) {
+			img, err := oci.Load(ctx, target.Blobs, d)
+			if err != nil {
+				return listing{}, fmt.Errorf("%s: %w", ref, err)
+			}
+			manifests[i].Platform = new(img.Platform())
+		}
+	}
+	return listing{target, manifests}, nil
+}
+
+var plainPlatform = regexp.MustCompile(`^linux(/[a-z0-9_.]+){1,2}$`)
+
+// entry pins every Linux platform, so that one lock serves every machine.
+func (l listing) entry() Entry {
+	e := Entry{Index: Digest(l.Descriptor.Digest), Platforms: map[string]Digest{}}
+	for _, d := range slices.Backward(l.manifests) { // the first of a platform wins
+		if !oci.IsAttestation(d) && plainPlatform.MatchString(oci.FormatPlatform(*d.Platform)) {
+			e.Platforms[oci.FormatPlatform(*d.Platform)] = Digest(d.Digest)
+		}
+	}
+	return e
+}
+
+// Pin asks the registry what a reference means today.
+func (r Resolver) Pin(ctx context.Context, ref string) (Entry, error) {
+	l, err := r.list(ctx, ref)
+	if err != nil {
+		return Entry{}, err
+	}
+	if len(l.entry().Platforms) == 0 {
+		return Entry{}, l.lacks(ref, "Linux")
+	}
+	return l.entry(), nil
+}
+
+func (l listing) lacks(ref, platform string) error {
+	if !oci.IsIndex(l.Descriptor.MediaType) {
+		if oci.IsAttestation(l.manifests[0]) {
+			return fmt.Errorf("%s is an attestation manifest, not an image; pin the digest of the index", ref)
+		}
+		return fmt.Errorf("%s is the manifest for %s, not for %s; pin the digest of the index, which serves every platform", ref, oci.FormatPlatform(*l.manifests[0].Platform), platform)
+	}
+	have := slices.Sorted(maps.Keys(l.entry().Platforms))
+	return fmt.Errorf("the index of %s has no image for %s, only for %s; build for one of those, or use another base", ref, platform, strings.Join(have, ", "))
+}
+
+// Governing finds the entry that decides a reference. One with a digest that has no entry of its own answers to that
+// of its repository and tag, so that a digest cannot slip past the lock by being written into the Dockerfile.
+func (l *Lock) Governing(ref string) (string, bool) {
+	if _, ok := l.Get(ref); ok {
+		return ref, true
+	}
+	repository, tag, pinned := split(ref)
+	if pinned == "" {
+		return "", false
+	}
+	var candidates []string
+	for _, key := range l.Refs() {
+		r, t, _ := split(key)
+		if r != repository || t != tag && tag != "" && t != "" {
+			continue
+		}
+		if e := l.Images[key].Value; e.Index == pinned || slices.Contains(slices.Collect(maps.Values(e.Platforms)), pinned) {
+			return key, true
+		}
+		candidates = append(candidates, key)
+	}
+	if len(candidates) == 0 {
+		return "", false
+	}
+	return candidates[0], true
+}
+
+// Resolve gives the image for a platform. With a lock entry, it asks the registry for digests only, never for a tag.
+func (r Resolver) Resolve(ctx context.Context, ref string, platform ocispec.Platform) (Resolved, error) {
+	name := oci.FormatPlatform(platform)
+	repository, _, written := split(ref)
+	key, pinned := r.Lock.Governing(ref)
+	entry, _ := r.Lock.Get(key)
+	if !pinned && r.Locked {
+		return Resolved{}, fmt.Errorf("%s is not in %s, and --locked allows no other source; run `layerproof pin`", ref, File)
+	}
+	top := ref
+	if pinned {
+		top = repository + "@" + string(entry.Index)
+	}
+	l, err := r.list(ctx, top)
+	if err != nil {
+		return Resolved{}, err
+	}
+	claimed, claimant := entry.Platforms[name], File
+	if pinned && written != "" && written != entry.Index {
+		claimed, claimant = written, "the Dockerfile"
+	}
+	if claimed != "" {
+		if err := l.proves(claimed, name); err != nil {
+			if _, _, before := split(key); before != "" && before != written && !l.lists(claimed) {
+				return Resolved{}, fmt.Errorf("the pin of %s changed in the Dockerfile since %s was written, from %s to %s; if that is meant, run `layerproof pin`", repository, File, before, written)
+			}
+			return Resolved{}, fmt.Errorf("%s gives %s for %s on %s, but %w; correct it, or run `layerproof pin --update`", claimant, claimed, repository, name, err)
+		}
+	} else if claimed = l.entry().Platforms[name]; claimed == "" {
+		return Resolved{}, l.lacks(ref, name)
+	} else if r.Locked {
+		return Resolved{}, fmt.Errorf("%s has no digest for %s on %s, and --locked allows no other source; run `layerproof pin`", File, ref, name)
+	}
+	img, err := oci.Load(ctx, l.Blobs, l.manifests[slices.IndexFunc(l.manifests, claimed.describes)])
+	if err != nil {
+		return Resolved{}, fmt.Errorf("%s: %w", ref, err)
+	}
+	// Configs often leave out the variant that their index gives.
+	if got := img.Platform(); got.OS != platform.OS || got.Architecture != platform.Architecture {
+		return Resolved{}, fmt.Errorf("the index of %s lists %s for %s, but that image is for %s; use another base", ref, claimed, name, oci.FormatPlatform(got))
+	}
+	resolved := Resolved{Image: img, Pinned: pinned}
+	if oci.IsIndex(l.Descriptor.MediaType) {
+		resolved.Index = Digest(l.Descriptor.Digest)
+	}
+	return resolved, nil
+}
+
+func (d Digest) describes(desc ocispec.Descriptor) bool { return Digest(desc.Digest) == d }
+
+func (l listing) lists(d Digest) bool { return slices.ContainsFunc(l.manifests, d.describes) }
+
+// proves succeeds exactly when the listing has the digest for the platform.
+func (l listing) proves(d Digest, platform string) error {
+	at := slices.IndexFunc(l.manifests, d.describes)
+	switch {
+	case at < 0:
+		return fmt.Errorf("the pinned index %s does not list it, and being in the same repository proves nothing", l.Descriptor.Digest)
+	case oci.IsAttestation(l.manifests[at]):
+		return fmt.Errorf("in the pinned index %s that is an attestation manifest, not an image", l.Descriptor.Digest)
+	case oci.FormatPlatform(*l.manifests[at].Platform) != platform:
+		return fmt.Errorf("the pinned index %s lists it for the wrong platform, %s", l.Descriptor.Digest, oci.FormatPlatform(*l.manifests[at].Platform))
+	}
+	return nil
+}
+
+// Any gives the image that a reference means when no platform was asked for: its only one, or else this machine's.
+func (r Resolver) Any(ctx context.Context, ref string) (Resolved, error) {
+	l, err := r.list(ctx, ref)
+	if err != nil {
+		return Resolved{}, err
+	}
+	platform := oci.HostPlatform()
+	if images := slices.DeleteFunc(slices.Clone(l.manifests), oci.IsAttestation); len(images) == 1 {
+		platform = *images[0].Platform
+	}
+	repository, _, _ := split(ref)
+	return r.Resolve(ctx, repository+"@"+l.Descriptor.Digest.String(), platform)
+}

@@ -1,0 +1,95 @@
+package plan
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/moby/buildkit/solver/pb"
+)
+
+// Runs lists the nodes that run a command, each after its inputs.
+func (p *Plan) Runs() []*Node {
+	return slices.DeleteFunc(p.Nodes(), func(n *Node) bool { return n.Op.GetExec() == nil })
+}
+
+// Env gives the value that a RUN has for a variable, in either letter case.
+func (n *Node) Env(name string) (string, bool) {
+	for _, kv := range n.Op.GetExec().GetMeta().GetEnv() {
+		if key, value, _ := strings.Cut(kv, "="); strings.EqualFold(key, name) {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// SetEnv gives a RUN a variable, unless the Dockerfile has. The image's config and history do not get it.
+func (n *Node) SetEnv(name, value string) {
+	if _, set := n.Env(name); !set {
+		meta := n.Op.GetExec().Meta
+		meta.Env = append(meta.Env, name+"="+value)
+	}
+}
+
+// Mount adds a mount of source to a RUN.
+func (n *Node) Mount(source *Node, m *pb.Mount) {
+	m.Input, m.Output = int64(len(n.Inputs)), int64(pb.SkipOutput)
+	n.Inputs = append(n.Inputs, source)
+	exec := n.Op.GetExec()
+	exec.Mounts = append(exec.Mounts, m)
+}
+
+// MountFile gives a RUN a read-only file.
+func (n *Node) MountFile(dest string, content []byte) {
+	name := "/" + path.Base(dest)
+	file := &pb.FileActionMkFile{Path: name, Mode: 0o444, Data: content, Timestamp: -1}
+	source := fileNode(&pb.FileAction{Input: int64(pb.Empty), Action: &pb.FileAction_Mkfile{Mkfile: file}})
+	n.Mount(source, &pb.Mount{Dest: dest, Selector: name, Readonly: true})
+}
+
+// CacheSeed gives what a cache mount of ours starts as, and its selector: a folder that any user can write to. A
+// mount's owner can be given only by number, and a USER may be a name.
+func CacheSeed() (*Node, string) {
+	const name = "/cache"
+	dir := &pb.FileActionMkDir{Path: name, Mode: 0o777, Timestamp: -1}
+	return fileNode(&pb.FileAction{Input: int64(pb.Empty), Action: &pb.FileAction_Mkdir{Mkdir: dir}}), name
+}
+
+// MountCache gives a RUN a cache mount.
+func (n *Node) MountCache(dest string, cache *pb.CacheOpt) {
+	seed, selector := CacheSeed()
+	n.Mount(seed, &pb.Mount{Dest: dest, Selector: selector, MountType: pb.MountType_CACHE, CacheOpt: cache.CloneVT()})
+}
+
+// Salt gives each step's nodes a cache key of their own, without changing what they make. Engines wrap a salted RUN in
+// the helper, which also measures it. A salted COPY, ADD or WORKDIR removes a file that is not there.
+func (p *Plan) Salt(salt func(*Node) string) {
+	for _, n := range p.Nodes() {
+		file := n.Op.GetFile()
+		// Seeds and here-documents stay as they are, since a new seed would be a new cache mount.
+		if n.Op.GetExec() == nil && (file == nil || len(n.Steps) == 0 || len(n.Inputs) == 0 && n.Steps[0].Node() != n) {
+			continue
+		}
+		if n.Salt = salt(n); file == nil {
+			continue
+		}
+		file.Actions[len(file.Actions)-1].Output = int64(pb.SkipOutput)
+		file.Actions = append(file.Actions, &pb.FileAction{
+			Input: int64(len(n.Inputs) + len(file.Actions) - 1), SecondaryInput: int64(pb.Empty),
+			Action: &pb.FileAction_Rm{Rm: &pb.FileActionRm{Path: "/.layerproof-" + n.Salt, AllowNotFound: true}},
+		})
+	}
+}
+
+// Caches lists the cache mounts of every RUN.
+func (p *Plan) Caches() []*pb.CacheOpt {
+	var all []*pb.CacheOpt
+	for _, n := range p.Runs() {
+		for _, m := range n.Op.GetExec().Mounts {
+			if m.CacheOpt != nil {
+				all = append(all, m.CacheOpt)
+			}
+		}
+	}
+	return all
+}

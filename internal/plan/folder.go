@@ -1,0 +1,210 @@
+package plan
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	continuity "github.com/containerd/continuity/fs"
+	"github.com/moby/patternmatcher"
+	"github.com/moby/patternmatcher/ignorefile"
+	"github.com/tonistiigi/fsutil"
+
+	"github.com/layerproof/layerproof/internal/limits"
+	"github.com/layerproof/layerproof/internal/problem"
+)
+
+// Folder is a build context.
+type Folder struct {
+	Dir      string   // absolute, without symlinks
+	Excludes []string // in the syntax of .dockerignore
+}
+
+// OpenFolder reads the first of the ignore files that exists, or else the folder's .dockerignore. The folders in ours
+// are left out too, or a build would copy the output of the one before.
+func OpenFolder(dir string, ours []string, ignoreFiles ...string) (*Folder, error) {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return nil, err
+	}
+	f := &Folder{Dir: dir}
+	for _, name := range append(ignoreFiles, filepath.Join(dir, ".dockerignore")) {
+		data, err := limits.ReadFile(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil {
+			f.Excludes, err = ignorefile.ReadAll(bytes.NewReader(data))
+		}
+		if err == nil {
+			_, err = patternmatcher.New(f.Excludes)
+		}
+		if err != nil {
+			return nil, problem.At(filepath.Base(name), 0, "cannot be used: %v", problem.Cause(err))
+		}
+		break
+	}
+	for _, own := range ours {
+		if resolved, err := filepath.EvalSymlinks(own); err == nil {
+			if rel, err := filepath.Rel(dir, resolved); err == nil && rel != "." && filepath.IsLocal(rel) {
+				f.Excludes = append(f.Excludes, globEscaper.Replace(filepath.ToSlash(rel)))
+			}
+		}
+	}
+	return f, nil
+}
+
+var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+
+// Reads lists the paths, with wildcards, that a node reads of the input at an index. Nil stands for everything.
+func (n *Node) Reads(input int) []string {
+	var paths []string
+	for _, c := range n.Copies(input) {
+		paths = append(paths, sources(c.Src, c.IncludePatterns)...)
+	}
+	for _, m := range n.Op.GetExec().GetMounts() {
+		if m.Input == int64(input) {
+			paths = append(paths, m.Selector)
+		}
+	}
+	return relative(paths)
+}
+
+// sources narrows a copy with --parents, whose source is the pivot, to the fixed start of each pattern.
+func sources(src string, includes []string) []string {
+	if len(includes) == 0 {
+		return []string{src}
+	}
+	var paths []string
+	for _, pattern := range includes {
+		if before, _, deep := strings.Cut(pattern, "**"); deep {
+			pattern = path.Dir(before + "x")
+		}
+		paths = append(paths, path.Join(src, pattern))
+	}
+	return paths
+}
+
+func relative(paths []string) []string {
+	for i, p := range paths {
+		if paths[i] = strings.TrimPrefix(path.Join("/", p), "/"); paths[i] == "" {
+			return nil
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// Reads lists the paths that the whole plan reads of a folder. Nil stands for everything.
+func (p *Plan) Reads(folder *Folder) []string {
+	var paths []string
+	for _, n := range p.Nodes() {
+		for i, in := range n.Inputs {
+			if in.Folder != folder {
+				continue
+			}
+			reads := n.Reads(i)
+			if reads == nil {
+				return nil
+			}
+			paths = append(paths, reads...)
+		}
+	}
+	return relative(paths)
+}
+
+// Follow adds to paths those that their symlinks lead to. Nil stands for everything.
+func (f *Folder) Follow(paths []string) ([]string, error) {
+	if paths == nil {
+		return nil, nil
+	}
+	root, err := fsutil.NewFS(f.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return fsutil.FollowLinks(root, paths)
+}
+
+// Walk visits what is at and beneath the paths, less the ignored files. It gives names relative to the folder.
+func (f *Folder) Walk(ctx context.Context, paths []string, visit func(name string, d fs.DirEntry) error) error {
+	root, err := fsutil.NewFS(f.Dir)
+	if err == nil {
+		root, err = fsutil.NewFilterFS(root, &fsutil.FilterOpt{FollowPaths: paths, ExcludePatterns: f.Excludes})
+	}
+	if err != nil {
+		return err
+	}
+	return root.Walk(ctx, "", func(name string, d fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return visit(filepath.ToSlash(name), d)
+	})
+}
+
+// Readers lists the nodes that read a file of the host, given by its path without symlinks.
+func (p *Plan) Readers(ctx context.Context, file string) ([]*Node, error) {
+	var readers []*Node
+	for _, n := range p.Nodes() {
+		for i, in := range n.Inputs {
+			if in.Folder == nil {
+				continue
+			}
+			files := fileHashes{}
+			if err := files.add(ctx, n, i); err != nil {
+				return nil, err
+			}
+			if name, err := filepath.Rel(in.Folder.Dir, file); err == nil && files[filepath.ToSlash(name)] != nil {
+				readers = append(readers, n)
+			}
+		}
+	}
+	return readers, nil
+}
+
+// checkSources finds a missing source before anything is built. Each engine would find it late, and in its own words.
+func (p *Plan) checkSources() error {
+	var problems problem.List
+	for _, n := range p.Nodes() {
+		for i, in := range n.Inputs {
+			for _, c := range n.Copies(i) {
+				for _, src := range append([]string{c.Src}, c.RequiredPaths...) {
+					if in.Folder == nil || strings.ContainsAny(src, `*?[\`) {
+						continue
+					}
+					if err := in.Folder.check(src); err != nil {
+						problems.Add(p.Errorf(n.Line(), "%v", err))
+					}
+				}
+			}
+		}
+	}
+	return problems.Err()
+}
+
+func (f *Folder) check(src string) error {
+	name := strings.TrimPrefix(path.Clean(src), "/")
+	dir, err := continuity.RootPath(f.Dir, path.Dir(name))
+	if err != nil {
+		return err
+	}
+	info, err := os.Lstat(filepath.Join(dir, path.Base(name)))
+	if err != nil {
+		return fmt.Errorf("%q is not in the build context; sources are relative to the image's `context`, which defaults to the project file's folder", name)
+	}
+	ignore, err := patternmatcher.New(f.Excludes)
+	if err != nil || name == "" || info.IsDir() && ignore.Exclusions() {
+		return err
+	}
+	if ignored, _ := ignore.MatchesOrParentMatches(name); ignored {
+		return fmt.Errorf("%q is left out of the build context, by the ignore file or as Layerproof's own output; remove the pattern, or the copy", name)
+	}
+	return nil
+}

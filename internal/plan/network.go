@@ -1,0 +1,65 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+
+	"github.com/moby/buildkit/solver/pb"
+)
+
+// Proxy gives each RUN the proxy variables that lookup has, unless the Dockerfile or a build argument sets them.
+// Engines keep these out of their cache keys.
+func (p *Plan) Proxy(lookup func(name string) string) {
+	for _, n := range p.Runs() {
+		meta := n.Op.GetExec().Meta
+		proxy := cmp.Or(meta.ProxyEnv, &pb.ProxyEnv{})
+		for name, field := range ProxyFields(proxy) {
+			if _, set := n.Env(name); !set && *field == "" {
+				*field = lookup(name)
+			}
+		}
+		if proxy.SizeVT() > 0 {
+			meta.ProxyEnv = proxy
+		}
+	}
+}
+
+// ProxyFields gives the field for each proxy variable, by its upper-case name.
+func ProxyFields(p *pb.ProxyEnv) map[string]*string {
+	return map[string]*string{
+		"HTTP_PROXY": &p.HttpProxy, "HTTPS_PROXY": &p.HttpsProxy, "FTP_PROXY": &p.FtpProxy, "NO_PROXY": &p.NoProxy, "ALL_PROXY": &p.AllProxy,
+	}
+}
+
+// Few tools read the same variable, and Node reads no bundle but that of NODE_EXTRA_CA_CERTS.
+var bundleVariables = []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"}
+
+// Trust has each RUN trust a CA bundle, which is mounted beneath root.
+func (p *Plan) Trust(root string, bundle []byte) {
+	dest := path.Join(root, "ca.pem")
+	for _, n := range p.Runs() {
+		if n.Op.GetExec().Network == pb.NetMode_NONE {
+			continue
+		}
+		n.MountFile(dest, bundle)
+		for _, name := range bundleVariables {
+			n.SetEnv(name, dest)
+		}
+		n.ConfigureApt(root, fmt.Sprintf("Acquire::https::CAInfo %q;\n", dest))
+	}
+}
+
+// ConfigureApt gives apt settings for one RUN. Apt takes a single extra file, so all of ours go into it.
+func (n *Node) ConfigureApt(root, settings string) {
+	dest := path.Join(root, "apt.conf")
+	for _, m := range n.Op.GetExec().Mounts {
+		if m.Dest == dest {
+			file := n.Input(m.Input).Op.GetFile().Actions[0].GetMkfile()
+			file.Data = append(file.Data, settings...)
+			return
+		}
+	}
+	n.MountFile(dest, []byte(settings))
+	n.SetEnv("APT_CONFIG", dest)
+}

@@ -1,0 +1,176 @@
+package replay
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/moby/buildkit/solver/pb"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/plan"
+)
+
+// Dagger makes its mounts before the runtime covers /dev, except for those under /dev/pipes, which it leaves to the
+// runtime for the sake of here-documents.
+const (
+	pipes      = "/dev/pipes/"
+	mountRoot  = pipes + ".layerproof"
+	helperPath = mountRoot + "/" + helper.Name
+)
+
+// Engine replays graphs on a Runtime.
+type Engine[D any] struct {
+	runtime Runtime[D]
+	scratch string
+	imports sync.Map // of func() (D, error), by manifest digest
+}
+
+// New gives an engine that passes files to the runtime through a scratch folder.
+func New[D any](runtime Runtime[D], scratch string) *Engine[D] {
+	return &Engine[D]{runtime: runtime, scratch: scratch}
+}
+
+// Traits are those of Dagger.
+func Traits() engine.Traits {
+	return engine.Traits{Name: "dagger", MountRoot: mountRoot, Refuses: refuses}
+}
+
+// Traits implements engine.Engine.
+func (*Engine[D]) Traits() engine.Traits { return Traits() }
+
+func refuses(n *plan.Node) string {
+	if n.Op.GetSource().GetAttrs()[pb.AttrGitSkipSubmodules] != "" {
+		return "Dagger always fetches a git source's submodules"
+	}
+	exec := n.Op.GetExec()
+	switch {
+	case exec.GetNetwork() == pb.NetMode_HOST:
+		return "Dagger has no way to give a step the host's network"
+	case exec.GetNetwork() == pb.NetMode_NONE && exec.GetSecurity() == pb.SecurityMode_INSECURE:
+		return "on Dagger, a step with --security=insecure could return to the network that --network=none takes away"
+	}
+	for _, m := range exec.GetMounts() {
+		switch {
+		case m.MountType == pb.MountType_CACHE && m.Readonly:
+			return "Dagger cannot mount a cache read-only"
+		case m.MountType == pb.MountType_SSH && m.SSHOpt.ID != "default" && m.SSHOpt.ID != "":
+			return "the Dagger module forwards one SSH agent, whose id is default"
+		case m.MountType != pb.MountType_TMPFS && strings.HasPrefix(m.Dest, "/dev/") && !strings.HasPrefix(m.Dest, pipes):
+			return "Dagger hides a mount under /dev"
+		}
+	}
+	return ""
+}
+
+// Platform implements engine.Engine.
+func (e *Engine[D]) Platform(ctx context.Context) (ocispec.Platform, error) {
+	text, err := e.runtime.Platform(ctx)
+	if err != nil {
+		return ocispec.Platform{}, err
+	}
+	p, err := oci.ParsePlatform(text)
+	p.Variant = ""
+	return p, err
+}
+
+// Connect implements engine.Engine. A module runs only once its engine does.
+func (*Engine[D]) Connect(context.Context) error { return nil }
+
+// Close implements engine.Engine.
+func (*Engine[D]) Close() error { return nil }
+
+// load brings an image's layers into the engine, once.
+func (e *Engine[D]) load(ctx context.Context, img *oci.Image) (d D, err error) {
+	if img == nil || len(img.Manifest.Layers) == 0 {
+		return e.runtime.Empty(), nil
+	}
+	bare, err := img.Bare()
+	if err != nil {
+		return d, err
+	}
+	// Others may be waiting for the same image, so one caller's failure must not end the import.
+	ctx = context.WithoutCancel(ctx)
+	once, _ := e.imports.LoadOrStore(bare.Descriptor.Digest, sync.OnceValues(func() (d D, err error) {
+		archive := filepath.Join(e.scratch, bare.Descriptor.Digest.Encoded()+".tar")
+		defer os.Remove(archive)
+		if err := oci.WriteArchive(ctx, archive, []*oci.Image{bare}, nil); err != nil {
+			return d, err
+		}
+		return e.runtime.Sync(ctx, e.runtime.Import(archive, oci.FormatPlatform(bare.Platform())))
+	}))
+	return once.(func() (D, error))()
+}
+
+// Run implements engine.Engine.
+func (e *Engine[D]) Run(ctx context.Context, j engine.Job) error {
+	root, err := e.load(ctx, j.Image)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(e.scratch, "job")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	const streams = mountRoot + "/streams"
+	args, files := j.Args, e.runtime.Empty()
+	redirect := helper.Redirect{In: os.DevNull, Out: streams + "/out", Nonce: rand.Text()}
+	if j.Stdin != nil {
+		if err := writeFile(filepath.Join(dir, "in"), j.Stdin); err != nil {
+			return err
+		}
+		redirect.In, files = streams+"/in", e.runtime.Upload(dir, nil, nil)
+	}
+	privileged := j.Confinement != helper.Confinement{}
+	if privileged {
+		args = helper.Args(helper.VerbConfine, j.Confinement, args...)
+	}
+	exec := Exec[D]{
+		Title: j.Title, Root: root, Args: append([]string{helperPath}, helper.Args(helper.VerbRedirect, redirect, args...)...),
+		Mounts: []Mount[D]{{Dest: streams, Source: &files}}, Privileged: privileged, Result: streams,
+	}
+	seedNode, selector := plan.CacheSeed()
+	seed, _ := e.literal(seedNode)
+	for _, dest := range slices.Sorted(maps.Keys(j.Caches)) {
+		exec.Mounts = append(exec.Mounts, cacheMount(&pb.Mount{Dest: dest, Selector: selector, CacheOpt: j.Caches[dest]}, &seed))
+	}
+	result, complaint, err := e.runtime.Exec(ctx, exec)
+	if err == nil && complaint != "" {
+		err = errors.New(strings.TrimSpace(complaint))
+	}
+	out := filepath.Join(dir, "out")
+	if err == nil {
+		err = e.runtime.SaveFile(ctx, result, "out", out)
+	}
+	if err != nil {
+		return fmt.Errorf("run the helper: %w", err)
+	}
+	f, err := os.Open(out)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	_, err = io.Copy(j.Stdout, f)
+	return err
+}
+
+func writeFile(path string, content io.Reader) error {
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	return errors.Join(err, f.Close())
+}

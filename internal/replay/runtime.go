@@ -1,0 +1,65 @@
+// Package replay is the Dagger engine, less the calls themselves. It lowers a graph to a few operations on folders and
+// containers, and the module in .dagger translates those one for one, so that all the deciding is compiled and linted
+// without Dagger's generated bindings.
+package replay
+
+import (
+	"context"
+
+	"github.com/moby/buildkit/solver/pb"
+)
+
+// Runtime is Dagger's API. D is its Directory, which like a BuildKit reference is a stack of layers. Paths on the
+// module's side are absolute.
+type Runtime[D any] interface {
+	Platform(ctx context.Context) (string, error)
+	Empty() D
+	NewFile(path, content string, mode int) D
+	NewFolder(path string, mode int) D
+	Upload(dir string, include, exclude []string) D
+	// Filter narrows a folder, and gives it an identity that depends on nothing but what is left.
+	Filter(d D, include []string) D
+	Import(archive, platform string) D
+	Download(url, name, checksum string) D
+	// Clone gives the commit too. An empty ref stands for HEAD.
+	Clone(ctx context.Context, url, ref, subdir string, keepGitDir bool) (D, string, error)
+	Sync(ctx context.Context, d D) (D, error)
+	// Exec gives the folder at e.Result, and all that the command printed. A non-zero exit code is no error.
+	Exec(ctx context.Context, e Exec[D]) (D, string, error)
+	SaveFile(ctx context.Context, d D, name, path string) error
+	// SaveImage writes d's layers, uncompressed, as an OCI archive.
+	SaveImage(ctx context.Context, d D, path string) error
+}
+
+// Exec is one run of the helper, which is mounted at Args[0].
+type Exec[D any] struct {
+	Title      string
+	Root       D
+	Args       []string
+	User, Dir  string
+	Stdin      string
+	Mounts     []Mount[D]
+	Volatile   []Variable // have no part in the cache key
+	SecretEnv  []Variable
+	Privileged bool
+	Result     string // "/", or the path of a mount
+}
+
+// Variable is an environment variable. One that holds a secret has its id too.
+type Variable struct{ Name, Value, ID string }
+
+// Mount is a mount of one of BuildKit's types.
+type Mount[D any] struct {
+	Type pb.MountType
+	Dest string
+	// Source is what is bound, or what a cache starts as. Selector is a file or folder within it.
+	Source   *D
+	Selector string
+	ReadOnly bool
+	ID       string // of a cache or a secret
+	Locked   bool
+	Size     int
+	Secret   string
+	Owner    string
+	Mode     int
+}
