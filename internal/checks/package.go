@@ -1,0 +1,99 @@
+package checks
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/versions"
+)
+
+type packageCheck struct {
+	common
+	Names     []string        `yaml:"package,required" doc:"Package names, or patterns with *."`
+	Ecosystem string          `yaml:"ecosystem" enum:"dpkg apk npm python" doc:"The default is any of them."`
+	Version   *versions.Range `yaml:"version" doc:"A version, or a range such as \">=1.2, <2\", that every copy must be in."`
+	Exists    *bool           `yaml:"exists" doc:"false forbids the package, or with a version, those versions of it."`
+	Once      bool            `yaml:"once" doc:"true forbids a second copy."`
+	Under     []pattern       `yaml:"under" doc:"Count only the copies that are recorded beneath these paths or globs."`
+}
+
+func (c *packageCheck) subject() string { return list(c.Names) }
+
+func (c *packageCheck) Validate() error {
+	if c.Once && forbidden(c.Exists) {
+		return errors.New("`once` and `exists: false` contradict each other; keep one")
+	}
+	for _, name := range c.Names {
+		if _, err := path.Match(name, ""); err != nil {
+			return fmt.Errorf("%q is not a valid pattern", name)
+		}
+	}
+	return needs("package", len(c.Names))
+}
+
+var pythonSeparators = regexp.MustCompile(`[-_.]+`)
+
+func isNamed(p image.Package, name string) bool {
+	have := p.Name
+	if p.Ecosystem == "python" { // PEP 503
+		name, have = pythonSeparators.ReplaceAllString(strings.ToLower(name), "-"), pythonSeparators.ReplaceAllString(strings.ToLower(have), "-")
+	}
+	ok, _ := path.Match(name, have) // Validate has seen the pattern
+	return ok
+}
+
+func (c *packageCheck) evaluate(e *evaluation) error {
+	all, err := e.packages()
+	if err != nil {
+		return err
+	}
+	under := e.nodes(c.Under)
+	for _, name := range c.Names {
+		copies := slices.DeleteFunc(slices.Clone(all), func(p image.Package) bool {
+			return c.Ecosystem != "" && p.Ecosystem != c.Ecosystem || c.Under != nil && !under.covers(p.Record.Node) || !isNamed(p, name)
+		})
+		if len(copies) == 0 && !forbidden(c.Exists) {
+			if index.IsGlob(name) {
+				return fmt.Errorf("the pattern %s matches no package, so the check would prove nothing; correct it", name)
+			}
+			e.miss("", "the package "+name, "none")
+		}
+		count := map[string]int{}
+		for _, p := range copies {
+			count[p.Name]++
+		}
+		for _, p := range copies {
+			if err := c.test(e, p, count[p.Name]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *packageCheck) test(e *evaluation, p image.Package, copies int) (err error) {
+	wanted, inRange := p.Name, true
+	if c.Version != nil {
+		wanted += " " + c.Version.String()
+		if inRange, err = c.Version.Has(p.Ecosystem, p.Version); err != nil {
+			return fmt.Errorf("the %s package %s: %w", p.Ecosystem, p.Name, err)
+		}
+	}
+	switch found := fmt.Sprintf("%s %s (%s)", p.Name, p.Version, p.Ecosystem); {
+	case forbidden(c.Exists):
+		if inRange {
+			e.blame(p.Record, "no "+wanted, found)
+		}
+	case !inRange:
+		e.blame(p.Record, wanted, found)
+	case c.Once && copies > 1:
+		e.blame(p.Record, "one copy of "+p.Name, fmt.Sprintf("%d, of which this is %s", copies, p.Version))
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package checks
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/layerproof/layerproof/internal/index"
+)
+
+type modeBits struct {
+	Forbid  mode `yaml:"forbid" doc:"Mode bits that none may have, in octal."`
+	Require mode `yaml:"require" doc:"Mode bits that each must have, in octal."`
+}
+
+type tree struct {
+	common
+	modeBits
+	Paths    []pattern  `yaml:"tree,required" doc:"Folders. The rules hold for each, and for all that is beneath it."`
+	Owner    owner      `yaml:"owner" doc:"user:group, user or :group."`
+	Files    modeBits   `yaml:"files" doc:"Mode bits for what is not a folder."`
+	Dirs     modeBits   `yaml:"dirs" doc:"Mode bits for folders."`
+	Symlinks *bool      `yaml:"symlinks" doc:"false forbids every symlink."`
+	Dangling *bool      `yaml:"dangling" doc:"false forbids a symlink that leads nowhere."`
+	Escaping *bool      `yaml:"escaping" doc:"false forbids a symlink that leads out of the folder."`
+	Entries  []string   `yaml:"entries" doc:"The exact names in the folder itself."`
+	Size     *byteCount `yaml:"size" doc:"The most that its files may hold."`
+	Except   []pattern  `yaml:"except" doc:"Paths or globs that the rules skip, with all that is beneath them."`
+}
+
+func (t *tree) subject() string { return list(t.Paths) }
+
+func forbidden(allowed *bool) bool { return allowed != nil && !*allowed }
+
+func (t *tree) Validate() error {
+	none := modeBits{}
+	if t.Owner == "" && t.modeBits == none && t.Files == none && t.Dirs == none && t.Entries == nil && t.Size == nil &&
+		!forbidden(t.Symlinks) && !forbidden(t.Dangling) && !forbidden(t.Escaping) {
+		return errors.New("the tree has no rule; give one, such as `owner` or `forbid`, or use `path` to say that it exists")
+	}
+	for i, name := range t.Entries {
+		if t.Entries[i] = strings.TrimSuffix(name, "/"); strings.Contains(t.Entries[i], "/") {
+			return errors.New("`entries` takes the names in the folder itself; give a deeper folder a tree check of its own")
+		}
+	}
+	return needs("tree", len(t.Paths))
+}
+
+func (t *tree) evaluate(e *evaluation) error {
+	testOwner, err := e.ownerTest(t.Owner)
+	if err != nil {
+		return err
+	}
+	excepted := e.nodes(t.Except)
+	for _, p := range t.Paths {
+		for _, top := range e.find(p, "a folder") {
+			if top.Type != index.Dir {
+				e.blame(top, "a folder", describe(top))
+				continue
+			}
+			t.testEntries(e, top, excepted)
+			var size byteCount
+			counted := map[index.Pos]bool{}
+			top.Node.Walk(func(n *index.Node) bool {
+				f := n.Final()
+				if f == nil || excepted[n] {
+					return false
+				}
+				testOwner(f)
+				if f.Type == index.Symlink {
+					t.testLink(e, top.Node, f)
+				} else {
+					t.testMode(e, f)
+				}
+				if t.Size != nil && f.Size > 0 && !counted[f.Content] {
+					size, counted[f.Content] = size+byteCount(f.Size), true
+				}
+				return true
+			})
+			if t.Size != nil && size > *t.Size {
+				e.blame(top, "at most "+t.Size.String(), size.String())
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tree) testEntries(e *evaluation, top *index.File, excepted nodeSet) {
+	if t.Entries == nil {
+		return
+	}
+	for _, n := range top.Node.Children() {
+		if f := n.Final(); f != nil && !excepted[n] && !slices.Contains(t.Entries, n.Name()) {
+			e.blame(f, "only the listed entries", describe(f))
+		}
+	}
+	for _, name := range t.Entries {
+		if top.Node.Child(name).Final() == nil {
+			e.miss(path.Join(top.Node.Path(), name), "this listed entry", "nothing")
+		}
+	}
+}
+
+func (t *tree) testMode(e *evaluation, f *index.File) {
+	own := t.Files
+	if f.Type == index.Dir {
+		own = t.Dirs
+	}
+	if forbid := t.Forbid | own.Forbid; mode(f.Mode)&forbid != 0 {
+		e.blame(f, "none of the mode bits "+forbid.String(), mode(f.Mode).String())
+	}
+	if require := t.Require | own.Require; mode(f.Mode)&require != require {
+		e.blame(f, "all of the mode bits "+require.String(), mode(f.Mode).String())
+	}
+}
+
+func (t *tree) testLink(e *evaluation, top *index.Node, f *index.File) {
+	if forbidden(t.Symlinks) {
+		e.blame(f, "no symlink", describe(f))
+		return
+	}
+	// A link that leads nowhere escapes if the last folder on its way is outside.
+	var reached *index.Node
+	target, err := e.tree.Resolve(f.Node.Path(), e.tree.Top(), true, func(dir *index.File) { reached = dir.Node })
+	if err == nil {
+		reached = target.Node
+	}
+	switch {
+	case err != nil && forbidden(t.Dangling):
+		e.blame(f, "no dangling symlink", describe(f)+": "+err.Error())
+	case forbidden(t.Escaping) && !(nodeSet{top: true}).covers(reached):
+		e.blame(f, "no symlink out of "+top.Path(), describe(f))
+	}
+}
