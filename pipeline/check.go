@@ -1,0 +1,154 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/checks"
+	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/pin"
+	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/size"
+	"github.com/layerproof/layerproof/internal/spec"
+	"github.com/layerproof/layerproof/report"
+)
+
+// Check evaluates a contract, or a container-structure-test file, on an IMAGE. Only probes need an engine. As with
+// Run, mistakes are in the report.
+func Check(ctx context.Context, ref, contract string, opts Options) (*report.Run, error) {
+	return within(ctx, opts, func(w *workspace) (*report.Run, error) {
+		result := &report.Run{Version: report.Version, Project: w.shorten(ref), Started: w.started.UTC(), Images: []report.Image{}}
+		s, err := w.openGiven(ctx, ref)
+		if err == nil {
+			err = w.checkGiven(ctx, s, contract, result)
+		}
+		result.Errors = problem.Of(err)
+		if err := w.finish(ctx, result); err != nil {
+			return nil, err
+		}
+		return result, w.writeBeside(ctx, reportName, result)
+	})
+}
+
+func (w *workspace) checkGiven(ctx context.Context, s *source, file string, result *report.Run) error {
+	given, err := parseAssignments("--var", w.opts.Vars, nil)
+	if err != nil {
+		return err
+	}
+	platform := s.Image.Platform()
+	contract, err := checks.Load(".", file, merge(image.Args(s.Image), platformVariables(platform), given[""]))
+	if err != nil {
+		return err
+	}
+	var img *image.Image
+	// An engine reads from the store, and a registry's layers should not be fetched again for their content.
+	if !contract.HasProbes() && (s.local || w.openStore() != nil) {
+		img, err = w.scan(ctx, s, index.Options{})
+	} else if err = w.openStore(); err == nil {
+		img, err = w.pull(ctx, s)
+	}
+	if err != nil {
+		return err
+	}
+	if contract.HasProbes() {
+		result.Engine = w.engine.Traits().Name
+	}
+	checked := report.Image{
+		Name: s.name, Platform: oci.FormatPlatform(platform), Status: report.Pass, Digest: s.Image.Descriptor.Digest.String(), Contract: file,
+		Size: new(img.Sizes()), Layers: img.LayerSizes(), Steps: []report.Step{},
+	}
+	if w.opts.Out != "" {
+		checked.Folders = size.Folders(img)
+	}
+	w.evaluate(ctx, contract, img, &checked, func(ctx context.Context, ref string) ([]digest.Digest, error) {
+		if ref == "" {
+			ref = contract.Base()
+		}
+		return w.givenBase(ctx, s.Image, ref)
+	})
+	result.Images = append(result.Images, checked)
+	return nil
+}
+
+func platformVariables(p ocispec.Platform) map[string]string {
+	return map[string]string{"TARGETPLATFORM": oci.FormatPlatform(p), "TARGETOS": p.OS, "TARGETARCH": p.Architecture}
+}
+
+// givenBase finds the base of an image that was built elsewhere, through the lock file of the project that is at hand.
+func (w *workspace) givenBase(ctx context.Context, img *oci.Image, ref string) ([]digest.Digest, error) {
+	if ref == "" {
+		name, pinned := img.Manifest.Annotations[ocispec.AnnotationBaseImageName], img.Manifest.Annotations[ocispec.AnnotationBaseImageDigest]
+		if name == "" || pinned == "" {
+			return nil, errors.New("the image does not say what it was built on; name its base in a `base` check")
+		}
+		ref, _ = pin.WithoutDigest(name)
+		ref += "@" + pinned
+	}
+	p, err := w.newProject(w.opts)
+	if p == nil && w.opts.File != "" {
+		return nil, err
+	}
+	if p == nil {
+		dir, err := os.Getwd()
+		if err != nil {
+			return nil, err
+		}
+		p = w.projectOf(&spec.Project{Dir: dir}, w.opts)
+	}
+	if len(p.problems) > 0 {
+		return nil, p.problems
+	}
+	return p.pinnedLayers(ctx, nil, ref, img.Platform())
+}
+
+// evaluate gives an image the verdicts of its contract, if it has one.
+func (w *workspace) evaluate(ctx context.Context, c *checks.Contract, img *image.Image, result *report.Image, base func(context.Context, string) ([]digest.Digest, error)) {
+	if c == nil {
+		return
+	}
+	defer w.display.Start(result.Name + " check " + c.File).End()
+	started := time.Now()
+	foreign := func() bool {
+		builder, err := w.engine.Platform(ctx)
+		return err == nil && builder.Architecture != img.OCI().Platform().Architecture
+	}
+	result.Checks = c.Evaluate(ctx, checks.Subject{Image: img, Probe: w.prober(img), Foreign: foreign, Base: base})
+	result.Phases.Checks = since(started)
+	for _, check := range result.Checks {
+		result.Status = result.Status.Worse(check.Status)
+	}
+}
+
+func (w *workspace) prober(img *image.Image) checks.Prober {
+	return func(ctx context.Context, title string, p helper.Probe, c helper.Confinement) (outcomes []helper.Outcome, err error) {
+		w.probes <- struct{}{}
+		defer func() { <-w.probes }()
+		title = fmt.Sprintf("%s probe: %s", img.Name(), title)
+		defer w.display.Start(title).End()
+		script, err := json.Marshal(p)
+		if err != nil {
+			return nil, err
+		}
+		var out bytes.Buffer
+		job := engine.Job{Title: title, Image: img.OCI(), Args: []string{helper.VerbProbe}, Confinement: c, Stdin: bytes.NewReader(script), Stdout: &out}
+		if err := w.engine.Run(ctx, job); err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(out.Bytes(), &outcomes); err != nil {
+			return nil, fmt.Errorf("the probe gave no result: %w", err)
+		}
+		return outcomes, nil
+	}
+}

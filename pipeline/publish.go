@@ -1,0 +1,267 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/pin"
+	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/provenance"
+	"github.com/layerproof/layerproof/internal/registry"
+	"github.com/layerproof/layerproof/internal/render/json"
+	"github.com/layerproof/layerproof/report"
+)
+
+const reportType = "application/vnd.layerproof.report.v1+json"
+
+// PublishOptions are the options of Publish.
+type PublishOptions struct {
+	Options
+	// Attach lists files, such as an SBOM, to attach as [NAME=]FILE. One without a name goes with every image.
+	Attach []string
+	// From lists output folders of earlier runs. Their platforms are joined and published, and nothing is built.
+	From []string
+}
+
+// Publish is Run, and then pushes the checked bytes if every image passed. No tag moves until all else is in place.
+func Publish(ctx context.Context, opts PublishOptions) (*report.Run, error) {
+	return within(ctx, opts.Options, func(w *workspace) (*report.Run, error) {
+		attachments, err := readAttachments(opts.Attach)
+		if err != nil {
+			return nil, err
+		}
+		if len(opts.From) > 0 {
+			return w.publishFolders(ctx, opts.From, attachments)
+		}
+		return w.run(ctx, func(r *run, result *report.Run) error {
+			images := make([]*oci.Image, len(r.targets))
+			for i, t := range r.targets {
+				images[i] = r.jobs[t].image.OCI()
+			}
+			return w.push(ctx, result, images, attachments)
+		})
+	})
+}
+
+// readAttachments gives the artifacts by image, with "" for all.
+func readAttachments(given []string) (map[string][]registry.Artifact, error) {
+	all := map[string][]registry.Artifact{}
+	for _, text := range given {
+		name, file, named := strings.Cut(text, "=")
+		if _, err := os.Stat(text); !named || err == nil {
+			name, file = "", text
+		}
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("--attach: %s cannot be read: %w", file, problem.Cause(err))
+		}
+		all[name] = append(all[name], registry.Artifact{Type: provenance.MediaType(data), Name: filepath.Base(file), Data: data})
+	}
+	return all, nil
+}
+
+// release is the platforms of one image, and where they go.
+type release struct {
+	name    string
+	refs    []string
+	results []report.Image
+	images  []*oci.Image
+}
+
+func (r *release) top() registry.Manifest {
+	if len(r.images) == 1 {
+		return registry.Manifest{Type: r.images[0].Descriptor.MediaType, Data: r.images[0].RawManifest}
+	}
+	return registry.Manifest{Type: ocispec.MediaTypeImageIndex, Data: oci.Index(r.images)}
+}
+
+func releasesOf(result *report.Run, images []*oci.Image) ([]*release, error) {
+	var releases []*release
+	owners := map[string]string{}
+	for i, img := range result.Images {
+		if len(img.Publish) == 0 {
+			continue
+		}
+		at := slices.IndexFunc(releases, func(r *release) bool { return r.name == img.Name })
+		if at < 0 {
+			at, releases = len(releases), append(releases, &release{name: img.Name})
+		}
+		r := releases[at]
+		r.results, r.images = append(r.results, img), append(r.images, images[i])
+		for _, ref := range img.Publish {
+			if owners[ref] == "" {
+				owners[ref], r.refs = img.Name, append(r.refs, ref)
+			} else if owners[ref] != img.Name {
+				return nil, fmt.Errorf("both %s and %s would be published as %s; give each its own tag", owners[ref], img.Name, ref)
+			}
+		}
+	}
+	if releases == nil {
+		return nil, errors.New("no image says where it is published; add `publish` to it in the project file, or give --tag")
+	}
+	return releases, nil
+}
+
+// push publishes the images of a run that passed. Each has its place in result.Images.
+func (w *workspace) push(ctx context.Context, result *report.Run, images []*oci.Image, attachments map[string][]registry.Artifact) error {
+	releases, err := releasesOf(result, images)
+	if err != nil {
+		return err
+	}
+	for name := range attachments {
+		if name != "" && !slices.ContainsFunc(releases, func(r *release) bool { return r.name == name }) {
+			return fmt.Errorf("--attach: no image %q is being published", name)
+		}
+	}
+	result.Seconds = *since(w.started)
+	for _, r := range releases {
+		var repositories []string
+		for _, ref := range r.refs {
+			if repository := ref[:strings.LastIndex(ref, ":")]; !slices.Contains(repositories, repository) {
+				repositories = append(repositories, repository)
+				if err := w.upload(ctx, *result, r, ref, slices.Concat(attachments[""], attachments[r.name])); err != nil {
+					return fmt.Errorf("publish %s: %w; no tag was moved", r.name, err)
+				}
+			}
+		}
+	}
+	for _, r := range releases {
+		for _, ref := range r.refs {
+			if err := w.registry.Tag(ctx, ref, r.top()); err != nil {
+				return fmt.Errorf("move the tag %s: %w; publish again to move the rest", ref, err)
+			}
+			result.Published = append(result.Published, report.Published{Name: r.name, Ref: ref, Digest: r.top().Describe().Digest.String()})
+		}
+	}
+	return nil
+}
+
+// upload pushes all of a release but its tags. Clients look for referrers at the index or at a platform's manifest, so
+// both get them.
+func (w *workspace) upload(ctx context.Context, run report.Run, r *release, ref string, attachments []registry.Artifact) error {
+	defer w.display.Start("push " + ref).End()
+	attach := func(subject ocispec.Descriptor, results []report.Image, more []registry.Artifact) error {
+		run.Images = results
+		var record, statement bytes.Buffer
+		if err := errors.Join(json.Write(&record, run), json.Write(&statement, provenance.Statement(&run, ref, subject.Digest))); err != nil {
+			return err
+		}
+		for _, a := range append([]registry.Artifact{
+			{Type: reportType, Name: "report.json", Data: record.Bytes()},
+			{Type: provenance.InToto, Name: "provenance.json", Data: statement.Bytes(), Annotations: map[string]string{"in-toto.io/predicate-type": provenance.Predicate}},
+		}, more...) {
+			if err := w.registry.Attach(ctx, ref, subject, a); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for i, img := range r.images {
+		if err := w.registry.PushImage(ctx, ref, img); err != nil {
+			return err
+		}
+		if len(r.images) > 1 {
+			if err := attach(img.Descriptor, r.results[i:i+1], nil); err != nil {
+				return err
+			}
+		}
+	}
+	if len(r.images) > 1 {
+		if err := w.registry.PushIndex(ctx, ref, r.top()); err != nil {
+			return err
+		}
+	}
+	return attach(r.top().Describe(), r.results, attachments)
+}
+
+// publishFolders joins the output of runs on several machines.
+func (w *workspace) publishFolders(ctx context.Context, dirs []string, attachments map[string][]registry.Artifact) (*report.Run, error) {
+	result := &report.Run{Version: report.Version, Started: w.started.UTC(), Passed: true, Images: []report.Image{}}
+	var images []*oci.Image
+	var names []string
+	for _, dir := range dirs {
+		run, err := readReport(dir)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", w.shorten(dir), err)
+		}
+		result.Project, result.Engine = run.Project, run.Engine
+		for _, img := range run.Images {
+			if len(w.opts.Images) > 0 && !slices.Contains(w.opts.Images, img.Name) {
+				continue
+			}
+			checked, err := w.openChecked(ctx, dir, img)
+			if err != nil {
+				return nil, fmt.Errorf("%s: the archive of %s does not match the report: %w; run again, and copy the whole folder", w.shorten(dir), img.Name, err)
+			}
+			same := slices.IndexFunc(result.Images, func(other report.Image) bool { return other.Name == img.Name && other.Platform == img.Platform })
+			if same < 0 {
+				result.Images, images, names = append(result.Images, img), append(images, checked), append(names, img.Name)
+			} else if result.Images[same].Digest != img.Digest {
+				return nil, fmt.Errorf("%s: another folder has a different %s for %s; give one folder for each platform", w.shorten(dir), img.Name, img.Platform)
+			}
+		}
+	}
+	slices.Sort(names)
+	for _, name := range w.opts.Images {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("no folder has an image %q", name)
+		}
+	}
+	tags, err := parseTags(w.opts.Tags, slices.Compact(names))
+	if err != nil {
+		return nil, err
+	}
+	for i := range result.Images {
+		result.Images[i].Publish = append(result.Images[i].Publish, tags[result.Images[i].Name]...)
+	}
+	result.Errors = problem.Of(w.push(ctx, result, images, attachments))
+	return result, w.finish(ctx, result)
+}
+
+func readReport(dir string) (*report.Run, error) {
+	data, err := os.ReadFile(filepath.Join(dir, reportName+".json"))
+	if err != nil {
+		return nil, fmt.Errorf("report.json cannot be read: %w; give the output folder of a run that ended", problem.Cause(err))
+	}
+	run := &report.Run{}
+	if err := stdjson.Unmarshal(data, run); err != nil || run.Version != report.Version {
+		return nil, fmt.Errorf("report.json is not a report of version %d; give the output folder of a run, or upgrade Layerproof", report.Version)
+	}
+	broken := slices.ContainsFunc(run.Images, func(img report.Image) bool {
+		return img.Status != report.Pass || slices.ContainsFunc(img.Checks, func(c report.Check) bool { return c.Status != report.Pass })
+	})
+	if !run.Passed || broken || len(run.Errors) > 0 {
+		return nil, errors.New("its run did not pass, so nothing was published; mend it, and run again")
+	}
+	return run, nil
+}
+
+// openChecked gives the very image that a report is about, having verified every layer.
+func (w *workspace) openChecked(ctx context.Context, dir string, result report.Image) (*oci.Image, error) {
+	if !filepath.IsLocal(result.Archive) {
+		return nil, errors.New("the report names no archive in its folder")
+	}
+	local, err := oci.OpenLocal(ctx, filepath.Join(dir, result.Archive), "")
+	if err != nil {
+		return nil, err
+	}
+	w.own(local)
+	for _, img := range local.Images {
+		if img.Descriptor.Digest.String() == result.Digest && oci.FormatPlatform(img.Platform()) == result.Platform {
+			_, err := w.scan(ctx, &source{Resolved: pin.Resolved{Image: img}, name: result.Archive, local: true}, index.Options{})
+			return img, err
+		}
+	}
+	return nil, fmt.Errorf("it has no image %s for %s", result.Digest, result.Platform)
+}
