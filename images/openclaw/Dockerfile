@@ -1,7 +1,11 @@
 ARG BASE_IMAGE=base
-FROM ${BASE_IMAGE}
+# A stage of its own, so that a base can be tried without installing the agent.
+FROM ${BASE_IMAGE} AS state
 USER root
+# Cheap on the current layout. Only a legacy base pays for migration and a recursive repair.
+RUN --mount=type=bind,source=openclaw/state,target=/mnt python3 -IB /mnt/prepare.py
 
+FROM state
 # npm ci stops if this is not the version in the lock file.
 ARG OPENCLAW_VERSION=2026.9.6
 # Of all the install scripts only OpenClaw's own runs: the CLI would otherwise try to
@@ -14,9 +18,6 @@ RUN --mount=type=bind,source=openclaw/package-lock.json,target=/mnt/package-lock
  && npm ci --omit=dev --ignore-scripts --no-audit --no-fund \
  && node node_modules/openclaw/scripts/postinstall-bundled-plugins.mjs \
  && ln -s /opt/openclaw/node_modules/openclaw/openclaw.mjs /usr/local/bin/openclaw
-
-# Cheap on the current layout. Only a legacy base pays for migration and a recursive repair.
-RUN --mount=type=bind,source=openclaw/state,target=/mnt python3 -IB /mnt/prepare.py
 
 COPY --chmod=0444 openclaw/agent.json /usr/local/lib/sandbox/
 ENV OPENCLAW_NO_AUTO_UPDATE=1 OPENCLAW_DISABLE_BONJOUR=1 OPENCLAW_NO_RESPAWN=1

@@ -1,0 +1,57 @@
+# A recreated sandbox starts. Each scenario runs the real gateway, with no model and no network.
+version: 1
+checks:
+  - name: started as sandbox, the gateway recovers from stale state and from a kill
+    timeout: 5m
+    files:
+      /tmp/remains: {from: remains.sh, mode: 0755}
+    scenario:
+      - run: [/tmp/remains, plant]
+      - start: []
+      - wait: {url: "http://127.0.0.1:8642/health"}
+      - run: [/tmp/remains, cleared]
+      - run: [cat, /proc/net/tcp]
+        # Port 8642, listening on 127.0.0.1. Nothing listens on every address.
+        stdout: {contains: "0100007F:21C2 00000000:0000 0A", lacks: ": 00000000:"}
+      - run: [cp, .hermes/gateway.token, /tmp/first.token]
+      - restart: true
+      - wait: {log: removed stale /sandbox/.hermes/gateway.lock}
+      - wait: {url: "http://127.0.0.1:8642/health"}
+      - run: [cmp, .hermes/gateway.token, /tmp/first.token]
+
+  - name: started as root, the gateway recovers from stale state and from a kill
+    timeout: 5m
+    files:
+      /tmp/remains: {from: remains.sh, mode: 0755}
+    scenario:
+      - run: [/tmp/remains, plant]
+      - start: []
+        user: root
+        env: {SANDBOX_LISTEN: 127.0.0.1}
+        # As under docker run.
+        drop_capabilities: [SYS_PTRACE]
+      # Through the forwarder, on the port that the orphan held.
+      - wait: {url: "http://127.0.0.1:18642/health"}
+      - run: [/tmp/remains, cleared]
+      - run: [ps, -C, hermes, -o, user=]
+        stdout: {equals: sandbox}
+      - restart: true
+      - wait: {log: removed stale /sandbox/.hermes/gateway.lock}
+      - wait: {url: "http://127.0.0.1:18642/health"}
+
+  - name: a live gateway is left alone
+    timeout: 5m
+    scenario:
+      - start: []
+        env: {SANDBOX_LISTEN: 127.0.0.1}
+      - wait: {url: "http://127.0.0.1:18642/health"}
+      - run: [touch, .hermes/runtime/gateway.pid, .hermes/runtime/gateway.lock]
+      - run: [sandbox-entrypoint, "true"]
+        stderr: {contains: gateway is alive}
+      - run: [sandbox-entrypoint, "true"]
+        user: root
+        drop_capabilities: [SYS_PTRACE]
+        stderr: {contains: gateway is alive}
+      - run: [ls, gateway.pid, gateway.lock, runtime/gateway.pid, runtime/gateway.lock]
+        workdir: /sandbox/.hermes
+      - wait: {url: "http://127.0.0.1:18642/health"}
