@@ -40,6 +40,8 @@ type CompareOptions struct {
 type Side struct {
 	// Source is a folder, a project file or a git revision. The default is the project as it stands.
 	Source string
+	// Name is what reports call the side. The default is its source.
+	Name string
 	// BuildArgs and NoCaches are added to those in Options.
 	BuildArgs []string
 	NoCaches  bool
@@ -126,7 +128,7 @@ func (o CompareOptions) check(c *report.Conditions) (abtest.Gates, error) {
 func (w *workspace) openSide(ctx context.Context, all CompareOptions, given Side, described *report.Side, c *report.Conditions) (*side, error) {
 	opts := withEpoch(all.Options)
 	opts.BuildArgs, opts.NoCaches = slices.Concat(opts.BuildArgs, given.BuildArgs), opts.NoCaches || given.NoCaches
-	*described = report.Side{Name: cmp.Or(w.shorten(given.Source), "the working tree"), Caches: !opts.NoCaches}
+	*described = report.Side{Name: cmp.Or(given.Name, given.Source, "the working tree"), Caches: !opts.NoCaches}
 	for _, arg := range given.BuildArgs {
 		described.BuildArgs = append(described.BuildArgs, leaks.Redact(arg))
 	}

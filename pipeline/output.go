@@ -3,13 +3,11 @@ package pipeline
 import (
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/layerproof/layerproof/internal/outdir"
-	"github.com/layerproof/layerproof/internal/render/html"
-	"github.com/layerproof/layerproof/internal/render/json"
-	"github.com/layerproof/layerproof/internal/render/junit"
-	"github.com/layerproof/layerproof/internal/render/markdown"
+	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -53,23 +51,9 @@ func (w *workspace) writeBeside(ctx context.Context, name string, document any, 
 
 // writeReports writes a document in each format that it has. JSON comes last, so that whoever finds it finds the rest.
 func writeReports(d *outdir.Dir, name string, document any) error {
-	type format struct {
-		file  string
-		write func(io.Writer) error
-	}
-	page := format{name + ".html", func(out io.Writer) error { return html.Write(out, document) }}
-	summary := format{name + ".md", func(out io.Writer) error { return markdown.Write(out, document, markdown.CommentLimit) }}
-	var formats []format
-	switch doc := document.(type) {
-	case *report.Run:
-		formats = []format{page, summary, {"junit.xml", func(out io.Writer) error { return junit.Write(out, doc) }}}
-	case *report.Comparison:
-		formats = []format{page, summary}
-	case *report.Size:
-		formats = []format{page}
-	}
-	for _, f := range append(formats, format{name + ".json", func(out io.Writer) error { return json.Write(out, document) }}) {
-		if err := d.Write(f.file, f.write); err != nil {
+	files := map[string]string{"html": name + ".html", "markdown": name + ".md", "junit": "junit.xml", "json": name + ".json"}
+	for _, format := range slices.Backward(render.Formats(document)[1:]) {
+		if err := d.Write(files[format], func(out io.Writer) error { return render.Write(out, format, document) }); err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,7 @@ package pipeline
 import (
 	"bytes"
 	"context"
-	stdjson "encoding/json"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -19,7 +19,7 @@ import (
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/provenance"
 	"github.com/layerproof/layerproof/internal/registry"
-	"github.com/layerproof/layerproof/internal/render/json"
+	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -154,7 +154,7 @@ func (w *workspace) upload(ctx context.Context, run report.Run, r *release, ref 
 	attach := func(subject ocispec.Descriptor, results []report.Image, more []registry.Artifact) error {
 		run.Images = results
 		var record, statement bytes.Buffer
-		if err := errors.Join(json.Write(&record, run), json.Write(&statement, provenance.Statement(&run, ref, subject.Digest))); err != nil {
+		if err := errors.Join(render.JSON(&record, run), render.JSON(&statement, provenance.Statement(&run, ref, subject.Digest))); err != nil {
 			return err
 		}
 		for _, a := range append([]registry.Artifact{
@@ -235,7 +235,7 @@ func readReport(dir string) (*report.Run, error) {
 		return nil, fmt.Errorf("report.json cannot be read: %w; give the output folder of a run that ended", problem.Cause(err))
 	}
 	run := &report.Run{}
-	if err := stdjson.Unmarshal(data, run); err != nil || run.Version != report.Version {
+	if err := json.Unmarshal(data, run); err != nil || run.Version != report.Version {
 		return nil, fmt.Errorf("report.json is not a report of version %d; give the output folder of a run, or upgrade Layerproof", report.Version)
 	}
 	broken := slices.ContainsFunc(run.Images, func(img report.Image) bool {

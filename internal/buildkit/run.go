@@ -3,8 +3,10 @@ package buildkit
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
+	"path"
 
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/solver/pb"
@@ -32,7 +34,10 @@ func (e *Engine) Run(ctx context.Context, j engine.Job) error {
 		}
 		root = &plan.Node{Op: source}
 	}
-	mounts := []gateway.Mount{{Dest: "/", Readonly: j.ReadOnlyRoot}, {Dest: helperPath, Selector: helper.Name, Readonly: true}}
+	if j.ReadOnlyRoot {
+		return e.runReadOnly(ctx, j, root, &plan.Node{Folder: folder})
+	}
+	mounts := []gateway.Mount{{Dest: "/"}, {Dest: helperPath, Selector: helper.Name, Readonly: true}}
 	sources := []*plan.Node{root, {Folder: folder}}
 	for dest, cache := range j.Caches {
 		mounts, sources = append(mounts, gateway.Mount{Dest: dest, Selector: selector, MountType: pb.MountType_CACHE, CacheOpt: cache}), append(sources, seed)
@@ -58,6 +63,47 @@ func (e *Engine) Run(ctx context.Context, j engine.Job) error {
 			mounts[i].Ref = refs[source]
 		}
 		return gateway.NewResult(), runContainer(ctx, c, mounts, j)
+	}, nil)
+	return e.explain(ctx, err)
+}
+
+// runReadOnly makes the job a build step, since a gateway container takes a read-only root and ignores it.
+func (e *Engine) runReadOnly(ctx context.Context, j engine.Job, root, helperFolder *plan.Node) error {
+	script, err := io.ReadAll(j.Stdin)
+	if err != nil {
+		return err
+	}
+	redirect := helper.Redirect{In: mountRoot + "/in", Out: mountRoot + "/out/result", Nonce: rand.Text()}
+	exec := &pb.ExecOp{
+		Meta: &pb.Meta{Args: append([]string{helperPath}, helper.Args(helper.VerbRedirect, redirect, j.Args...)...), Cwd: "/"},
+		Mounts: []*pb.Mount{
+			{Dest: "/", Readonly: true, Output: int64(pb.SkipOutput)},
+			{Dest: path.Dir(redirect.Out), Input: int64(pb.Empty)},
+		},
+	}
+	if j.NoNetwork {
+		exec.Network = pb.NetMode_NONE
+	}
+	step := &plan.Node{Op: &pb.Op{Op: &pb.Op_Exec{Exec: exec}}, Inputs: []*plan.Node{root}}
+	step.Mount(helperFolder, &pb.Mount{Dest: helperPath, Selector: helper.Name, Readonly: true})
+	step.MountFile(redirect.In, script)
+	d := e.newDefinition()
+	def, err := d.marshal(step)
+	if err != nil {
+		return err
+	}
+	opt := e.solveOpt(d)
+	opt.Internal = true
+	_, err = e.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+		result, err := c.Solve(ctx, gateway.SolveRequest{Definition: def, Evaluate: true})
+		if err != nil {
+			return nil, fmt.Errorf("run the helper: %w", err)
+		}
+		out, err := result.Ref.ReadFile(ctx, gateway.ReadRequest{Filename: path.Base(redirect.Out)})
+		if err == nil {
+			_, err = j.Stdout.Write(out)
+		}
+		return gateway.NewResult(), err
 	}, nil)
 	return e.explain(ctx, err)
 }

@@ -9,16 +9,13 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/render/html"
-	"github.com/layerproof/layerproof/internal/render/json"
-	"github.com/layerproof/layerproof/internal/render/markdown"
+	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/internal/render/text"
 	"github.com/layerproof/layerproof/internal/verdict"
 	"github.com/layerproof/layerproof/pipeline"
@@ -91,12 +88,12 @@ func currentVersion() string {
 }
 
 // command makes a command whose result is a document, in one of the formats.
-func command[T any](a *app, use, short string, args cobra.PositionalArgs, work func(ctx context.Context, args []string) (*T, error), more ...string) *cobra.Command {
-	formats := append([]string{"text", "json"}, more...)
+func command[T any](a *app, use, short string, args cobra.PositionalArgs, work func(ctx context.Context, args []string) (*T, error)) *cobra.Command {
+	formats := render.Formats(new(T))
 	cmd := &cobra.Command{Use: use, Short: short, Args: args}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if !slices.Contains(formats, a.format) {
-			return fmt.Errorf("--format %s is not known here (%s)", a.format, problem.Hint(a.format, formats))
+		if err := render.Check(a.format, new(T)); err != nil {
+			return err
 		}
 		if out := cmd.Flag("out"); out != nil {
 			a.opts.Out = out.Value.String()
@@ -121,15 +118,7 @@ func (a *app) print(document any) error {
 			return err
 		}
 	}
-	switch a.format {
-	case "json":
-		return json.Write(a.stdout, document)
-	case "markdown":
-		return markdown.Write(a.stdout, document, markdown.CommentLimit)
-	case "html":
-		return html.Write(a.stdout, document)
-	}
-	return text.Write(a.stdout, document)
+	return render.Write(a.stdout, a.format, document)
 }
 
 // takes checks the number of arguments, and names the usage if it is wrong.

@@ -1,19 +1,15 @@
 package cli
 
 import (
-	stdjson "encoding/json"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/layerproof/layerproof/internal/checks"
-	"github.com/layerproof/layerproof/internal/render/annotations"
-	"github.com/layerproof/layerproof/internal/render/markdown"
-	"github.com/layerproof/layerproof/internal/render/text"
+	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/internal/spec"
 	"github.com/layerproof/layerproof/pipeline"
-	"github.com/layerproof/layerproof/report"
 )
 
 func (a *app) initialise() *cobra.Command {
@@ -54,27 +50,15 @@ func (a *app) schema() *cobra.Command {
 
 func (a *app) render() *cobra.Command {
 	var format, prefix string
-	cmd := &cobra.Command{Use: "render REPORT", Short: "Print a run's report.json in another format", Args: takes(1, 1)}
+	cmd := &cobra.Command{Use: "render REPORT", Short: "Print a report.json or a compare.json in another format", Args: takes(1, 1)}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		data, err := os.ReadFile(args[0])
 		if err != nil {
 			return err
 		}
-		var run report.Run
-		if err := stdjson.Unmarshal(data, &run); err != nil || run.Version != report.Version || run.Started.IsZero() {
-			return fmt.Errorf("%s is not a run's report of version %d; give the report.json of an output folder", args[0], report.Version)
-		}
-		switch format {
-		case "text":
-			return text.Write(a.stdout, &run)
-		case "markdown":
-			return markdown.Write(a.stdout, &run, markdown.SummaryLimit)
-		case "github":
-			return annotations.Write(a.stdout, &run, prefix)
-		}
-		return fmt.Errorf("--format takes text, markdown or github, not %q", format)
+		return render.Stored(a.stdout, args[0], data, format, prefix)
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "what to print: text, markdown, or github for annotations")
+	cmd.Flags().StringVar(&format, "format", "text", "what to print: text, markdown, summary (for a job summary), html or github (annotations)")
 	cmd.Flags().StringVar(&prefix, "prefix", "", "the project's `DIR` within the repository, for annotations")
 	return cmd
 }

@@ -14,7 +14,7 @@ func (a *app) check() *cobra.Command {
 	cmd := command(a, "check IMAGE --contract FILE", "Check an image that was built elsewhere", takes(1, 1),
 		func(ctx context.Context, args []string) (*report.Run, error) {
 			return pipeline.Check(ctx, args[0], contract, a.opts)
-		}, "markdown")
+		})
 	cmd.Flags().StringVarP(&contract, "contract", "c", "", "the contract, or a container-structure-test `FILE`")
 	_ = cmd.MarkFlagRequired("contract") // the flag exists
 	return a.with(cmd, referenceFlags, engineFlags, outFlag(""))
@@ -26,7 +26,7 @@ func (a *app) size() *cobra.Command {
 		func(ctx context.Context, args []string) (*report.Size, error) {
 			opts.Options = a.opts
 			return pipeline.Size(ctx, args[0], opts)
-		}, "html")
+		})
 	cmd.Flags().BoolVar(&opts.Files, "files", false, "list every layer's entries, for scripts")
 	return a.with(cmd, platformFlag, outFlag(""))
 }

@@ -23,7 +23,7 @@ func (a *app) of(images []string) pipeline.Options {
 
 func (a *app) run() *cobra.Command {
 	return a.with(command(a, "run [NAME...]", "Build the project's images, check their contracts and report", cobra.ArbitraryArgs,
-		func(ctx context.Context, names []string) (*report.Run, error) { return pipeline.Run(ctx, a.of(names)) }, "markdown"), runFlags)
+		func(ctx context.Context, names []string) (*report.Run, error) { return pipeline.Run(ctx, a.of(names)) }), runFlags)
 }
 
 func (a *app) plan() *cobra.Command {
@@ -55,7 +55,7 @@ func (a *app) publish() *cobra.Command {
 			}
 			opts.Options = a.of(names)
 			return pipeline.Publish(ctx, opts)
-		}, "markdown")
+		})
 	cmd.Flags().StringArrayVar(&opts.Attach, "attach", nil, "a file such as an SBOM to attach to every image or to one, as `[NAME=]FILE`")
 	cmd.Flags().StringArrayVar(&opts.From, "from", nil, "join the platforms in the output `DIR`s of earlier runs, and build nothing")
 	return a.with(cmd, runFlags)
@@ -89,7 +89,7 @@ func (a *app) compare() *cobra.Command {
 				opts.Runs = math.MinInt // zero would mean the default
 			}
 			return pipeline.Compare(ctx, opts)
-		}, "markdown")
+		})
 	cmd.Long = cmd.Short + ".\n\nA side is a git revision, a folder or a project file. Without B, it is the working tree."
 	f := cmd.Flags()
 	f.StringSliceVar(&a.opts.Images, "image", nil, "compare only this `NAME` and its bases")

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+
+	"github.com/layerproof/layerproof/dagger/internal/dagger"
+	"github.com/layerproof/layerproof/internal/units"
+	"github.com/layerproof/layerproof/pipeline"
+)
+
+// SaveCaches gives what the project's cache mounts hold, to carry to another machine.
+// +cache="never"
+func (m *Layerproof) SaveCaches(ctx context.Context) (*dagger.Directory, error) {
+	c := m.beginProject(ctx, nil)
+	dir := c.out()
+	if _, err := do(c, func() (int64, error) { return pipeline.SaveMounts(c.ctx, dir, c.opts) }); err != nil {
+		return nil, err
+	}
+	return c.output()
+}
+
+// RestoreCaches fills the project's cache mounts from a folder that save-caches gave.
+// +cache="never"
+func (m *Layerproof) RestoreCaches(ctx context.Context, from *dagger.Directory) (string, error) {
+	c := m.beginProject(ctx, nil)
+	dir := c.folder("saved", from)
+	n, err := do(c, func() (int64, error) { return pipeline.RestoreMounts(c.ctx, dir, c.opts) })
+	return "restored " + units.Bytes(n) + "\n", err
+}
+
+// DiscardCaches empties the project's cache mounts.
+// +cache="never"
+func (m *Layerproof) DiscardCaches(ctx context.Context) (string, error) {
+	c := m.beginProject(ctx, nil)
+	n, err := do(c, func() (int64, error) { return pipeline.DiscardMounts(c.ctx, c.opts) })
+	return "discarded " + units.Bytes(n) + "\n", err
+}

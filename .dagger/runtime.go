@@ -1,0 +1,193 @@
+package main
+
+import (
+	"context"
+	"net"
+	"net/url"
+	"path"
+	"path/filepath"
+	"sync"
+
+	"github.com/moby/buildkit/solver/pb"
+
+	"github.com/layerproof/layerproof/dagger/internal/dagger"
+	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/hosted"
+	"github.com/layerproof/layerproof/internal/replay"
+)
+
+// runtime translates the operations of package replay into Dagger's, one for one.
+type runtime struct {
+	helper   func() (*dagger.File, error)
+	ssh      *dagger.Socket
+	services map[string]served // by address
+}
+
+type served struct {
+	service  *dagger.Service
+	endpoint string
+}
+
+var _ replay.Runtime[*dagger.Directory] = (*runtime)(nil)
+
+func newRuntime(scratch string, ssh *dagger.Socket) *runtime {
+	return &runtime{ssh: ssh, services: map[string]served{}, helper: sync.OnceValues(func() (*dagger.File, error) {
+		copied := filepath.Join(scratch, helper.Name)
+		if err := hosted.CopySelf(copied); err != nil {
+			return nil, err
+		}
+		return workfile(copied).Sync(context.Background())
+	})}
+}
+
+// serve starts a service, and gives the address at which the module reaches it.
+func (r *runtime) serve(ctx context.Context, named NamedService) (string, error) {
+	service, err := named.Service.Start(ctx)
+	if err != nil {
+		return "", err
+	}
+	endpoint, err := service.Endpoint(ctx)
+	r.services[named.Address] = served{service, endpoint}
+	return endpoint, err
+}
+
+// reach points a URL at the service that stands at its address, if one does.
+func (r *runtime) reach(location string) (string, *dagger.Service) {
+	u, err := url.Parse(location)
+	if err != nil || r.services[u.Host].service == nil {
+		return location, nil
+	}
+	s := r.services[u.Host]
+	u.Host = s.endpoint
+	return u.String(), s.service
+}
+
+func (*runtime) Platform(ctx context.Context) (string, error) {
+	platform, err := dag.DefaultPlatform(ctx)
+	return string(platform), err
+}
+
+func (*runtime) Empty() *dagger.Directory { return dag.Directory() }
+
+func (*runtime) NewFile(path, content string, mode int) *dagger.Directory {
+	return dag.Directory().WithNewFile(path, content, dagger.DirectoryWithNewFileOpts{Permissions: mode})
+}
+
+func (*runtime) NewFolder(path string, mode int) *dagger.Directory {
+	return dag.Directory().WithNewDirectory(path, dagger.DirectoryWithNewDirectoryOpts{Permissions: mode})
+}
+
+func (*runtime) Upload(dir string, include, exclude []string) *dagger.Directory {
+	return workdir(dir, dagger.CurrentModuleWorkdirOpts{Include: include, Exclude: exclude})
+}
+
+func (*runtime) Filter(d *dagger.Directory, include []string) *dagger.Directory {
+	return d.Filter(dagger.DirectoryFilterOpts{Include: include})
+}
+
+func (*runtime) Import(archive, platform string) *dagger.Directory {
+	return dag.Container(dagger.ContainerOpts{Platform: dagger.Platform(platform)}).Import(workfile(archive)).Rootfs()
+}
+
+func (r *runtime) Download(location, name, checksum string) *dagger.Directory {
+	location, service := r.reach(location)
+	return dag.Directory().WithFile(name, dag.HTTP(location, dagger.HTTPOpts{Name: name, Checksum: checksum, ExperimentalServiceHost: service}))
+}
+
+func (r *runtime) Clone(ctx context.Context, location, ref, subdir string, keepGitDir bool) (*dagger.Directory, string, error) {
+	location, service := r.reach(location)
+	repository := dag.Git(location, dagger.GitOpts{SSHAuthSocket: r.ssh, ExperimentalServiceHost: service})
+	revision := repository.Head()
+	if ref != "" {
+		revision = repository.Ref(ref)
+	}
+	commit, err := revision.Commit(ctx)
+	return revision.Tree(dagger.GitRefTreeOpts{DiscardGitDir: !keepGitDir}).Directory(path.Join("/", subdir)), commit, err
+}
+
+func (*runtime) Sync(ctx context.Context, d *dagger.Directory) (*dagger.Directory, error) {
+	return d.Sync(ctx)
+}
+
+func (r *runtime) Exec(ctx context.Context, e replay.Exec[*dagger.Directory]) (*dagger.Directory, string, error) {
+	ctx, span := Tracer().Start(ctx, e.Title)
+	defer span.End()
+	program, err := r.helper()
+	if err != nil {
+		return nil, "", err
+	}
+	c := dag.Container().WithRootfs(e.Root)
+	for _, m := range e.Mounts {
+		if c, err = r.mount(ctx, c, m); err != nil {
+			return nil, "", err
+		}
+	}
+	for _, v := range e.Volatile {
+		c = c.WithVolatileVariable(v.Name, v.Value)
+	}
+	for _, v := range e.SecretEnv {
+		c = c.WithSecretVariable(v.Name, dag.SetSecret(v.ID, v.Value))
+	}
+	for address, s := range r.services {
+		if host, _, _ := net.SplitHostPort(address); e.Network && host != "localhost" && net.ParseIP(host) == nil {
+			c = c.WithServiceBinding(host, s.service)
+		}
+	}
+	if e.User != "" {
+		c = c.WithUser(e.User)
+	}
+	if e.Dir != "" {
+		c = c.WithWorkdir(e.Dir)
+	}
+	c, err = c.WithMountedFile(e.Args[0], program).WithExec(e.Args, dagger.ContainerWithExecOpts{
+		Stdin: e.Stdin, Expect: dagger.ReturnTypeAny, NoInit: true, InsecureRootCapabilities: e.Privileged,
+	}).Sync(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	output, err := c.CombinedOutput(ctx)
+	if e.Result == "/" {
+		return c.Rootfs(), output, err
+	}
+	return c.Directory(e.Result), output, err
+}
+
+func (r *runtime) mount(ctx context.Context, c *dagger.Container, m replay.Mount[*dagger.Directory]) (*dagger.Container, error) {
+	var source *dagger.Directory
+	if m.Source != nil {
+		if source = *m.Source; m.Selector != "" {
+			source = source.Directory(m.Selector)
+		}
+	}
+	switch m.Type {
+	case pb.MountType_TMPFS:
+		return c.WithMountedTemp(m.Dest, dagger.ContainerWithMountedTempOpts{Size: m.Size}), nil
+	case pb.MountType_SECRET:
+		return c.WithMountedSecret(m.Dest, dag.SetSecret(m.ID, m.Secret), dagger.ContainerWithMountedSecretOpts{Owner: m.Owner, Mode: m.Mode}), nil
+	case pb.MountType_SSH:
+		if r.ssh == nil {
+			return c, nil
+		}
+		return c.WithUnixSocket(m.Dest, r.ssh, dagger.ContainerWithUnixSocketOpts{Owner: m.Owner}), nil
+	case pb.MountType_CACHE:
+		sharing := map[bool]dagger.CacheSharingMode{true: dagger.CacheSharingModeLocked, false: dagger.CacheSharingModeShared}[m.Locked]
+		return c.WithMountedCache(m.Dest, dag.CacheVolume(m.ID), dagger.ContainerWithMountedCacheOpts{Source: source, Sharing: sharing}), nil
+	}
+	if m.Selector != "" {
+		isFolder, err := (*m.Source).Exists(ctx, m.Selector, dagger.DirectoryExistsOpts{ExpectedType: dagger.ExistsTypeDirectoryType})
+		if err != nil || !isFolder {
+			return c.WithMountedFile(m.Dest, (*m.Source).File(m.Selector)), err
+		}
+	}
+	return c.WithMountedDirectory(m.Dest, source, dagger.ContainerWithMountedDirectoryOpts{ReadOnly: m.ReadOnly}), nil
+}
+
+func (*runtime) SaveFile(ctx context.Context, d *dagger.Directory, name, path string) error {
+	_, err := d.File(name).Export(ctx, path)
+	return err
+}
+
+func (*runtime) SaveImage(ctx context.Context, d *dagger.Directory, path string) error {
+	_, err := dag.Container().WithRootfs(d).Export(ctx, path, dagger.ContainerExportOpts{ForcedCompression: dagger.ImageLayerCompressionUncompressed})
+	return err
+}
