@@ -104,7 +104,7 @@ func (img *Image) Packages(ctx context.Context) ([]Package, error) {
 		if ecosystem == "" {
 			continue
 		}
-		if ecosystem != index.Ecosystem(f.Path) {
+		if ecosystem != index.Ecosystem(f.Path) || f.Size > index.MaxDigested {
 			linked[f.Content], wanted = append(linked[f.Content], len(sources)), append(wanted, f.Content)
 		}
 		sources = append(sources, source{f, ecosystem, f.More().Digest})
@@ -114,7 +114,10 @@ func (img *Image) Packages(ctx context.Context) ([]Package, error) {
 		for _, i := range linked[at] {
 			sources[i].text = index.PackageRecords(sources[i].ecosystem, data)
 		}
-		return err
+		if err != nil {
+			return fmt.Errorf("%s: %w", sources[linked[at][0]].file.Node.Path(), err)
+		}
+		return nil
 	})
 	var packages []Package
 	for _, s := range sources {

@@ -47,6 +47,7 @@ func New(name string, envelope *oci.Image, layers [][]index.Entry) (*Image, erro
 // Scan reads each distinct layer once, verifying it as it goes.
 func Scan(ctx context.Context, name string, envelope *oci.Image, opts index.Options) (*Image, error) {
 	layers := make([][]index.Entry, len(envelope.Manifest.Layers))
+	opts.Tally = &index.Tally{}
 	first := map[[2]digest.Digest]int{}
 	key := func(i int) [2]digest.Digest {
 		return [2]digest.Digest{envelope.Manifest.Layers[i].Digest, envelope.Config.RootFS.DiffIDs[i]}
@@ -125,7 +126,7 @@ func instruction(createdBy string) string {
 func Args(envelope *oci.Image) map[string]string {
 	args := map[string]string{}
 	for _, h := range envelope.Config.History {
-		text, declared := strings.CutPrefix(h.CreatedBy, "ARG ")
+		text, declared := strings.CutPrefix(strings.TrimLeft(strings.TrimPrefix(h.CreatedBy, "/bin/sh -c #(nop)"), " "), "ARG ")
 		if m := buildArgs.FindStringSubmatch(h.CreatedBy); m != nil {
 			text = m[1]
 		} else if !declared {

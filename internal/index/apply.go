@@ -27,7 +27,7 @@ func (t *Tree) Apply(entries []Entry) error {
 	for i := range entries {
 		e := &entries[i]
 		if t.entries > limits.Entries {
-			return fmt.Errorf("the image has more than the limit of %d entries", limits.Entries)
+			return errTooMany
 		}
 		dir, name := path.Split(e.Path)
 		if e.Type == Whiteout || e.Type == Opaque {
@@ -114,6 +114,8 @@ func (t *Tree) mkdirAll(dir string, layer int32) (*Node, error) {
 				at = at.parent
 			}
 			continue
+		case strings.HasPrefix(name, whiteoutPrefix):
+			return nil, fmt.Errorf("%q is the name of a whiteout, not of a folder", name)
 		}
 		next := at.child(name)
 		switch f := next.Final(); {
@@ -125,6 +127,8 @@ func (t *Tree) mkdirAll(dir string, layer int32) (*Node, error) {
 			at = next
 		case f.Type != Symlink:
 			return nil, ErrNotDir
+		case f.More().Link == "":
+			return nil, ErrNotExist
 		case links >= maxLinks:
 			return nil, ErrLoop
 		default:

@@ -10,7 +10,8 @@ import (
 // A scan keeps a digest of the few files that most checks ask about, so that account and package checks need no second
 // pass over the layers. For a package database, the digest has a line of "name<TAB>version" for each package.
 
-const maxDigested = 32 << 20
+// MaxDigested is the size of the largest file that a scan digests.
+const MaxDigested = 32 << 20
 
 // Ecosystem names the package manager whose records are at p, or gives "".
 func Ecosystem(p string) string {
@@ -40,7 +41,7 @@ func isNodeModule(dir string) bool {
 var digesters = map[string]func([]byte) string{"dpkg": dpkgPackages, "apk": apkPackages, "npm": npmPackage, "python": pythonPackage}
 
 func digester(e *Entry) func([]byte) string {
-	if e.Size > maxDigested {
+	if e.Size > MaxDigested {
 		return nil
 	}
 	if e.Path == "/etc/passwd" || e.Path == "/etc/group" {
@@ -93,7 +94,7 @@ func field(stanza []byte, key string) string {
 }
 
 func record(name, version string) string {
-	if name == "" {
+	if name == "" || strings.ContainsAny(name+version, "\t\n") {
 		return ""
 	}
 	return name + "\t" + version + "\n"

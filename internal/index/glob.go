@@ -1,15 +1,38 @@
 package index
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/layerproof/layerproof/internal/limits"
 )
 
 // IsGlob reports whether a pattern can match anything but its own text.
 func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, `*?[{\`) }
+
+// maxSpellings bounds the patterns that a glob stands for, which double with each pair of braces.
+const maxSpellings = 10_000
+
+// CheckGlob refuses a pattern that is malformed, or that would take too long to match.
+func CheckGlob(pattern string) error {
+	if len(pattern) > limits.PathLength {
+		return fmt.Errorf("%.60q… is longer than the limit of %d bytes", pattern, limits.PathLength)
+	}
+	if !doublestar.ValidatePattern(pattern) {
+		return fmt.Errorf(`%q is not a valid glob; put a \ before a literal [ or {`, pattern)
+	}
+	spellings := 1
+	for _, group := range strings.Split(pattern, "{")[1:] {
+		if spellings *= strings.Count(group, ",") + 1; spellings > maxSpellings {
+			return fmt.Errorf("%.60q… has more than the limit of %d combinations of { }; split it", pattern, maxSpellings)
+		}
+	}
+	return nil
+}
 
 // Glob lists the files of the final view that match, in path order. Symlinks are followed on the way to a match, except
 // by "**", and a match itself is not followed.

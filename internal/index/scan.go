@@ -2,6 +2,7 @@ package index
 
 import (
 	"archive/tar"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -41,7 +42,7 @@ func Walk(r io.Reader, visit Visit) error {
 			continue
 		}
 		if ordinal >= limits.Entries {
-			return fmt.Errorf("it has more than the limit of %d entries", limits.Entries)
+			return errTooMany
 		}
 		if err := visit(ordinal, &e, tr); err != nil {
 			return err
@@ -63,12 +64,14 @@ type Options struct {
 	Sums bool // hash each regular file
 	// Tap, if set, gives a writer that receives a regular file's content.
 	Tap func(e *Entry) io.Writer
+	// Tally, if set, is shared with the scans of the image's other layers.
+	Tally *Tally
 }
 
 // Scan lists the entries of an uncompressed layer.
 func Scan(r io.Reader, opts Options) ([]Entry, error) {
 	var entries []Entry
-	buf := make([]byte, 128<<10)
+	buf, tally := make([]byte, 128<<10), cmp.Or(opts.Tally, &Tally{})
 	err := Walk(r, func(_ int, e *Entry, content io.Reader) error {
 		if e.Type == Regular {
 			if err := opts.read(e, content, buf); err != nil {
@@ -76,12 +79,16 @@ func Scan(r io.Reader, opts Options) ([]Entry, error) {
 			}
 		}
 		entries = append(entries, *e)
-		return nil
+		return tally.add(e)
 	})
 	return entries, err
 }
 
 func (o Options) read(e *Entry, content io.Reader, buf []byte) error {
+	reduce := digester(e)
+	if reduce == nil && !o.Sums && o.Tap == nil {
+		return nil // the tar reader skips the content, and the holes of a sparse file at no cost
+	}
 	var sinks []io.Writer
 	sum := sha256.New()
 	if o.Sums {
@@ -91,7 +98,7 @@ func (o Options) read(e *Entry, content io.Reader, buf []byte) error {
 		sinks = append(sinks, o.Tap(e))
 	}
 	all := io.MultiWriter(sinks...)
-	if reduce := digester(e); reduce != nil {
+	if reduce != nil {
 		data := make([]byte, e.Size)
 		if _, err := io.ReadFull(io.TeeReader(content, all), data); err != nil {
 			return err
@@ -136,7 +143,7 @@ func fromHeader(h *tar.Header) (Entry, bool, error) {
 		e.Type = Dir
 	case tar.TypeSymlink:
 		// Linux gives every symlink this mode, whatever the header says.
-		e.Type, e.Mode, e.extra().Link = Symlink, 0o777, h.Linkname
+		e.Type, e.Mode, e.extra().Link = Symlink, 0o777, strings.Clone(h.Linkname)
 	case tar.TypeLink:
 		e.Type, e.extra().Link = HardLink, path.Clean("/"+h.Linkname)
 	case tar.TypeChar:
@@ -153,7 +160,8 @@ func fromHeader(h *tar.Header) (Entry, bool, error) {
 			if e.extra().Xattrs == nil {
 				e.Extra.Xattrs = map[string]string{}
 			}
-			e.Extra.Xattrs[name] = v
+			// Without a copy, the index would hold on to the whole PAX header.
+			e.Extra.Xattrs[strings.Clone(name)] = strings.Clone(v)
 		}
 	}
 	return e, true, nil

@@ -24,7 +24,13 @@ type files interface {
 // folder confines reads to the layout, whatever its manifests and symlinks say.
 type folder struct{ *os.Root }
 
-func (f folder) open(name string) (io.ReadCloser, error) { return f.Open(name) }
+func (f folder) open(name string) (io.ReadCloser, error) {
+	// Opening a FIFO would wait for ever.
+	if info, err := f.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("not a regular file")
+	}
+	return f.Open(name)
+}
 
 type member struct {
 	offset, size int64
@@ -60,6 +66,9 @@ func openFiles(ctx context.Context, name string) (files, error) {
 		return spool(ctx, os.Stdin)
 	}
 	info, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("no such file or folder")
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +97,7 @@ func spool(ctx context.Context, r io.Reader) (files, error) {
 	defer stream.Close()
 	f, err := os.CreateTemp("", "layerproof-")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("make a temporary copy: %w; set TMPDIR to a folder that you can write to", err)
 	}
 	// Without a name, the copy goes away however the process ends.
 	if err = os.Remove(f.Name()); err == nil {

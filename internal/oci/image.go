@@ -51,6 +51,9 @@ func Load(ctx context.Context, blobs Blobs, desc ocispec.Descriptor) (*Image, er
 		return nil, fmt.Errorf("the manifest %s lists %d layers, but its config lists %d", desc.Digest, have, want)
 	}
 	for i, layer := range img.Manifest.Layers {
+		if layer.Size < 0 {
+			return nil, fmt.Errorf("the manifest %s gives the layer %q a negative size", desc.Digest, layer.Digest)
+		}
 		// A digest becomes a file name, so it must be one.
 		for _, d := range []digest.Digest{layer.Digest, img.Config.RootFS.DiffIDs[i]} {
 			if err := d.Validate(); err != nil {

@@ -58,9 +58,6 @@ func IsLayout(dir string) bool {
 // OpenLocal opens the images at a path, or on standard input for "-". A tag, if given, picks among them.
 func OpenLocal(ctx context.Context, name, tag string) (*Local, error) {
 	files, err := openFiles(ctx, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("no such file or folder")
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +169,7 @@ func (l *Local) readDockerSave(tag string) error {
 			return err
 		}
 		// The only record of the config's digest is its file name.
-		if named := digest.NewDigestFromEncoded(digest.SHA256, strings.TrimPrefix(strings.TrimSuffix(path.Base(s.Config), ".json"), "sha256:")); named.Validate() == nil && named != digest.FromBytes(raw) {
+		if named, ok := digestInName(s.Config, ".json"); ok && named != digest.FromBytes(raw) {
 			return fmt.Errorf("the config %s is %w", named, ErrDamaged)
 		}
 		if len(s.Layers) != len(config.RootFS.DiffIDs) {
@@ -217,7 +214,16 @@ func (l *Local) describeLayer(name string, diffID digest.Digest) (ocispec.Descri
 	hash.Hash().Write(head[:n])
 	rest, err := io.Copy(hash.Hash(), r)
 	desc.Digest, desc.Size = hash.Digest(), int64(n)+rest
+	// As kaniko and crane write it, the only record of a compressed layer's digest is its file name.
+	if named, ok := digestInName(name, ".tar.gz"); err == nil && ok && named != desc.Digest && named != diffID {
+		err = fmt.Errorf("%s is %w", named, ErrDamaged)
+	}
 	return desc, err
+}
+
+func digestInName(name, extension string) (digest.Digest, bool) {
+	d := digest.NewDigestFromEncoded(digest.SHA256, strings.TrimPrefix(strings.TrimSuffix(path.Base(name), extension), "sha256:"))
+	return d, d.Validate() == nil
 }
 
 // Select picks the image for a platform. Without one, it picks the only image, or else that of this machine.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/containerd/platforms"
 	"github.com/opencontainers/go-digest"
@@ -23,13 +24,16 @@ func HostPlatform() ocispec.Platform {
 	return ocispec.Platform{OS: "linux", Architecture: runtime.GOARCH}
 }
 
+var architectures = []string{"386", "amd64", "arm", "arm64", "loong64", "mips", "mips64", "mips64le", "mipsle", "ppc64", "ppc64le", "riscv64", "s390x"}
+
 // ParsePlatform takes "linux/arm64", or just "arm64".
 func ParsePlatform(text string) (ocispec.Platform, error) {
 	p, err := platforms.Parse(text)
 	if err == nil && p.OS == runtime.GOOS {
 		p.OS = "linux"
 	}
-	if err != nil || p.OS != "linux" {
+	// A mistyped architecture would match no image, and so switch off the checks that are limited to it.
+	if err != nil || p.OS != "linux" || text == "linux" || !slices.Contains(architectures, platforms.Normalize(p).Architecture) {
 		return p, fmt.Errorf("%q is not a Linux platform; write it like linux/amd64 or linux/arm64", text)
 	}
 	return platforms.Normalize(p), nil
