@@ -51,7 +51,9 @@ func (*setting) Schema() yamlfile.Schema {
 func (c *config) subject() string { return "" }
 
 func (c *config) Validate() error {
-	if reflect.ValueOf(c.Want).IsZero() {
+	want := c.Want
+	want.Env, want.Labels = nil, nil
+	if reflect.ValueOf(want).IsZero() && len(c.Want.Env)+len(c.Want.Labels) == 0 {
 		return errors.New("the config has no rule; give one, such as `user`")
 	}
 	return nil
@@ -95,16 +97,17 @@ func (c *config) evaluate(e *evaluation) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(want.Env)) {
 		value, ok := e.Image.Env(name)
-		want.Env[name].test(e, "variable "+name, value, ok)
+		want.Env[name].test(e, "variable", name, value, ok)
 	}
 	for _, name := range slices.Sorted(maps.Keys(want.Labels)) {
 		value, ok := have.Labels[name]
-		want.Labels[name].test(e, "label "+name, value, ok)
+		want.Labels[name].test(e, "label", name, value, ok)
 	}
 	return nil
 }
 
-func (s setting) test(e *evaluation, name, value string, isSet bool) {
+func (s setting) test(e *evaluation, what, key, value string, isSet bool) {
+	name := what + " " + key
 	switch {
 	case s.rules == nil && isSet:
 		e.miss("", "no "+name, "it set") // what must not be there may be a secret
@@ -113,7 +116,7 @@ func (s setting) test(e *evaluation, name, value string, isSet bool) {
 		e.miss("", "the "+name, "it unset")
 	default:
 		for _, b := range s.rules.test([]byte(value)) {
-			e.miss("", name+" "+b.expected, quote(leaks.Redact(value)))
+			e.miss("", name+" "+b.expected, quote(leaks.RedactValue(key, value)))
 		}
 	}
 }

@@ -14,6 +14,8 @@ type content struct {
 	Paths  []pattern `yaml:"content,required" doc:"Files or globs. Symlinks are followed."`
 	Match  string    `yaml:"match" enum:"all any none" doc:"How many of the files must meet the rules. The default is all."`
 	Except []pattern `yaml:"except" doc:"Paths or globs to skip, with all that is beneath them."`
+
+	literal bool // container-structure-test has no globs
 }
 
 func (c *content) subject() string { return list(c.Paths) }
@@ -29,9 +31,14 @@ func (c *content) files(e *evaluation) []*index.File {
 	var files []*index.File
 	excepted := e.nodes(c.Except)
 	for _, p := range c.Paths {
-		glob := index.IsGlob(string(p))
-		named := e.tree.Glob(string(p))
-		if c.Match != "none" || !glob {
+		var named []*index.File
+		glob := !c.literal && index.IsGlob(string(p))
+		switch {
+		case !glob:
+			named = e.findExactly(p, "a file")
+		case c.Match == "none":
+			named = e.tree.Glob(string(p))
+		default:
 			named = e.find(p, "a file")
 		}
 		for _, name := range named {

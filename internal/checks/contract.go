@@ -53,10 +53,14 @@ var kinds = map[string]func() kind{
 // common has the keys that every check takes. Each kind embeds it.
 type common struct {
 	Name string `yaml:"name" doc:"What reports call the check."`
-	When struct {
-		Platform []platform `yaml:"platform,required" doc:"The platforms on which the check applies."`
-	} `yaml:"when" doc:"Limits the check to some platforms."`
+	When when   `yaml:"when" doc:"Limits the check to some platforms."`
 }
+
+type when struct {
+	Platform []platform `yaml:"platform,required" doc:"The platforms on which the check applies."`
+}
+
+func (w *when) Validate() error { return needs("platform", len(w.Platform)) }
 
 func (c *common) shared() *common { return c }
 
@@ -196,6 +200,9 @@ func (l *loader) add(name string, n *yamlfile.Node, err error, including []strin
 		}
 		switch _, err := os.Stat(l.path(other)); {
 		case include.Value == "":
+			if !slices.ContainsFunc(d.Problems, problem.OnLine(include.Line)) {
+				d.Errorf(include.Line, "the include names no file; give one, or remove it")
+			}
 		case err != nil:
 			d.Errorf(include.Line, "the included contract %q cannot be read: %v; paths are relative to this file", include.Value, problem.Cause(err))
 		case slices.Contains(including, l.path(other)):
@@ -215,9 +222,13 @@ func (l *loader) add(name string, n *yamlfile.Node, err error, including []strin
 const UnknownVariable = "is not a build argument of the image"
 
 // A variable has a syntax that no shell uses, so that a probe's own $VAR and ${VAR} need no escaping.
-var variable = regexp.MustCompile(`\$?\$\{\{\s*(\w+)\s*\}\}`)
+// "$${{" stands for a literal "${{".
+var variable = regexp.MustCompile(`\$\$\{\{|\$\{\{\s*([^{}]*?)\s*\}\}`)
 
 func (l *loader) expand(text string) (string, error) {
+	if !strings.Contains(text, "${{") {
+		return text, nil
+	}
 	var errs []error
 	text = variable.ReplaceAllStringFunc(text, func(use string) string {
 		if strings.HasPrefix(use, "$$") {

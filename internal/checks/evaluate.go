@@ -16,6 +16,7 @@ import (
 	"github.com/layerproof/layerproof/internal/helper/account"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/leaks"
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/words"
@@ -74,7 +75,7 @@ func (c *Contract) Evaluate(ctx context.Context, subject Subject) []report.Check
 	var probes sync.WaitGroup
 	var readers []*evaluation
 	for i, c := range checks {
-		results[i] = report.Check{Name: words.Shorten(c.name, 120), Kind: c.kindName, Status: report.Pass, File: c.file, Line: c.line}
+		results[i] = report.Check{Name: words.Shorten(leaks.Redact(c.name), 120), Kind: c.kindName, Status: report.Pass, File: c.file, Line: c.line}
 		e := &evaluation{survey: s, ctx: ctx, result: &results[i]}
 		if c.isProbe() {
 			probes.Go(func() { e.abort(c.evaluate(e)) })
@@ -147,17 +148,21 @@ func (e *evaluation) then(judge func()) { e.later = append(e.later, judge) }
 
 func (e *evaluation) abort(err error) {
 	if err != nil {
-		e.result.Status, e.result.Error = report.Error, err.Error()
+		e.result.Status, e.result.Error = report.Error, leaks.Redact(err.Error())
 	}
 }
 
 func (e *evaluation) report(f report.Finding) {
 	if e.result.Status = e.result.Status.Worse(report.Fail); len(e.result.Findings) < MaxFindings {
+		f.Path, f.Expected, f.Found = printable(f.Path), printable(f.Expected), printable(f.Found)
 		e.result.Findings = append(e.result.Findings, f)
 	} else {
 		e.result.More++
 	}
 }
+
+// printable is for any text of a finding, since a config, a link or a build argument can be long, or hold a secret.
+func printable(text string) string { return words.Shorten(leaks.Redact(text), 500) }
 
 // miss reports a finding that no layer is to blame for.
 func (e *evaluation) miss(path, expected, found string) {
@@ -172,19 +177,23 @@ func (e *evaluation) blame(f *index.File, expected, found string) {
 // find lists the files that a path or a glob names in the final view. If there are none, that is a finding.
 func (e *evaluation) find(p pattern, expected string) []*index.File {
 	// A name such as /usr/bin/[ or app/[id] stands for itself, if the image has it.
+	if _, err := e.tree.Lstat(string(p)); err == nil || !index.IsGlob(string(p)) {
+		return e.findExactly(p, expected)
+	}
+	files := e.tree.Glob(string(p))
+	if len(files) == 0 {
+		e.abort(fmt.Errorf("the glob %s matches nothing, so the check would prove nothing; correct it", p))
+	}
+	return files
+}
+
+func (e *evaluation) findExactly(p pattern, expected string) []*index.File {
 	f, err := e.tree.Lstat(string(p))
 	if err == nil {
 		return []*index.File{f}
 	}
-	if index.IsGlob(string(p)) {
-		files := e.tree.Glob(string(p))
-		if len(files) == 0 {
-			e.abort(fmt.Errorf("the glob %s matches nothing, so the check would prove nothing; correct it", p))
-		}
-		return files
-	}
 	finding := report.Finding{Path: string(p), Expected: expected, Found: err.Error()}
-	for _, n := range e.tree.GlobHistory(string(p)) {
+	for _, n := range e.tree.GlobHistory(index.Quote(string(p))) {
 		finding.Origin, finding.HiddenBy = e.Image.Origin(n.Last().Layer), e.Image.Origin(n.Last().HiddenBy)
 	}
 	e.report(finding)

@@ -44,7 +44,8 @@ func isNamed(p image.Package, name string) bool {
 	if p.Ecosystem == "python" { // PEP 503
 		name, have = pythonSeparators.ReplaceAllString(strings.ToLower(name), "-"), pythonSeparators.ReplaceAllString(strings.ToLower(have), "-")
 	}
-	ok, _ := path.Match(name, have) // Validate has seen the pattern
+	// The slash of an npm scope is no boundary for a *.
+	ok, _ := path.Match(strings.ReplaceAll(name, "/", " "), strings.ReplaceAll(have, "/", " ")) // Validate has seen the pattern
 	return ok
 }
 

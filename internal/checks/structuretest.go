@@ -2,6 +2,7 @@ package checks
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -118,7 +119,7 @@ func structureTests(d *yamlfile.Decoder, n *yamlfile.Node) []*check {
 	}
 	for _, t := range f.Contents {
 		rules := textRules{Matches: t.Value.Expected, NotMatches: t.Value.Excluded}
-		add("content", t.Value.Name, t.Line, &content{Paths: []pattern{literal(t.Value.Path)}, textRules: rules})
+		add("content", t.Value.Name, t.Line, &content{Paths: []pattern{literal(t.Value.Path)}, textRules: rules, literal: true})
 	}
 	if f.Metadata.Line != 0 {
 		add("config", "metadata", f.Metadata.Line, &f.Metadata.Value)
@@ -208,6 +209,8 @@ func (t *existenceTest) evaluate(e *evaluation) error {
 	name := string(literal(expand(t.Path)))
 	f, err := e.tree.Lstat(name)
 	switch {
+	case errors.Is(err, index.ErrLoop):
+		return fmt.Errorf("%s: %w", name, err)
 	case err != nil && !forbidden(t.ShouldExist):
 		e.miss(name, "it to exist", err.Error())
 	case err != nil:
@@ -260,9 +263,15 @@ func (*metadataTest) subject() string { return "" }
 func settings(pairs []pair) map[string]setting {
 	all := map[string]setting{}
 	for _, p := range pairs {
-		rules := &textRules{Equals: &p.Value}
-		if p.IsRegex {
-			rules = &textRules{Matches: []regex{{regexp.MustCompile(p.Value)}}}
+		// A key may be listed again, with another rule.
+		rules := cmp.Or(all[p.Key].rules, &textRules{})
+		switch {
+		case p.IsRegex:
+			rules.Matches = append(rules.Matches, regex{regexp.MustCompile(p.Value)})
+		case rules.Equals == nil:
+			rules.Equals = &p.Value
+		default:
+			rules.Matches = append(rules.Matches, regex{regexp.MustCompile("^" + regexp.QuoteMeta(p.Value) + "$")})
 		}
 		all[p.Key] = setting{rules}
 	}
@@ -293,14 +302,18 @@ func (t *metadataTest) evaluate(e *evaluation) error {
 			}
 		}
 	}
-	var numbers []string
-	for port := range e.Image.OCI().Config.Config.ExposedPorts {
-		number, _, _ := strings.Cut(port, "/")
-		numbers = append(numbers, number)
-	}
-	among("port", numbers, t.Exposed, t.Unexposed)
+	exposed := slices.Collect(maps.Keys(e.Image.OCI().Config.Config.ExposedPorts))
+	among("port", portNumbers(exposed), portNumbers(t.Exposed), portNumbers(t.Unexposed))
 	among("volume", slices.Collect(maps.Keys(e.Image.OCI().Config.Config.Volumes)), t.Volumes, t.Unmounted)
 	return c.evaluate(e)
+}
+
+func portNumbers(ports []string) []string {
+	numbers := make([]string, len(ports))
+	for i, port := range ports {
+		numbers[i], _, _ = strings.Cut(port, "/")
+	}
+	return numbers
 }
 
 type licenseTest struct {
@@ -313,7 +326,7 @@ func (*licenseTest) subject() string { return "" }
 var refusedLicenses = regex{regexp.MustCompile(`(?i)AGPL|WTFPL`)}
 
 func (t *licenseTest) evaluate(e *evaluation) error {
-	c := content{textRules: textRules{NotMatches: []regex{refusedLicenses}}}
+	c := content{literal: true, textRules: textRules{NotMatches: []regex{refusedLicenses}}}
 	for _, name := range t.Files {
 		c.Paths = append(c.Paths, literal(name))
 	}

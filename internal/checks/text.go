@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/layerproof/layerproof/internal/leaks"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
@@ -34,7 +35,7 @@ func (r *textRules) empty() bool { return !r.needsAll() && len(r.Contains)+len(r
 // breach is a rule that a text breaks. It holds nothing of the text.
 type breach struct{ expected, found string }
 
-func quote(text string) string { return strconv.Quote(words.Shorten(text, 100)) }
+func quote(text string) string { return strconv.Quote(words.Shorten(leaks.Redact(text), 100)) }
 
 func (r *textRules) test(text []byte) []breach {
 	var breaches []breach
@@ -75,7 +76,7 @@ func testValues(format string, want map[string]value, text []byte, parse func([]
 	}
 	var breaches []breach
 	for _, path := range slices.Sorted(maps.Keys(want)) {
-		expected := fmt.Sprintf("to have %s at %s", words.Shorten(show(want[path].node), 100), path)
+		expected := fmt.Sprintf("to have %s at %s", words.Shorten(leaks.Redact(show(want[path].node)), 100), path)
 		if have := lookUp(root, path); have == nil {
 			breaches = append(breaches, breach{expected, "no such path"})
 		} else if !sameValue(want[path].node, have) {

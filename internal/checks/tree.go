@@ -55,6 +55,9 @@ func (t *tree) evaluate(e *evaluation) error {
 	excepted := e.nodes(t.Except)
 	for _, p := range t.Paths {
 		for _, top := range e.find(p, "a folder") {
+			if excepted.covers(top.Node) {
+				continue
+			}
 			if top.Type != index.Dir {
 				e.blame(top, "a folder", describe(top))
 				continue
@@ -90,8 +93,10 @@ func (t *tree) testEntries(e *evaluation, top *index.File, excepted nodeSet) {
 	if t.Entries == nil {
 		return
 	}
+	listed := slices.Sorted(slices.Values(t.Entries))
 	for _, n := range top.Node.Children() {
-		if f := n.Final(); f != nil && !excepted[n] && !slices.Contains(t.Entries, n.Name()) {
+		if _, ok := slices.BinarySearch(listed, n.Name()); !ok && n.Final() != nil && !excepted[n] {
+			f := n.Final()
 			e.blame(f, "only the listed entries", describe(f))
 		}
 	}

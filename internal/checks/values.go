@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/helper/account"
 	"github.com/layerproof/layerproof/internal/index"
@@ -27,11 +25,11 @@ func (p *pattern) UnmarshalText(text []byte) error {
 	if strings.HasPrefix(s, "**") {
 		s = "/" + s
 	}
-	switch {
-	case !path.IsAbs(s):
+	if !path.IsAbs(s) {
 		return fmt.Errorf("%q is not an absolute path; start it with /, or with **/ to match in any folder", s)
-	case !doublestar.ValidatePattern(s):
-		return fmt.Errorf(`%q is not a valid glob; put a \ before a literal [ or {`, s)
+	}
+	if err := index.CheckGlob(s); err != nil {
+		return err
 	}
 	*p = pattern(path.Clean(s))
 	return nil

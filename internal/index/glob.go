@@ -14,6 +14,11 @@ import (
 // IsGlob reports whether a pattern can match anything but its own text.
 func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, `*?[{\`) }
 
+var quoter = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, `{`, `\{`, `}`, `\}`)
+
+// Quote gives the glob that matches just this path.
+func Quote(p string) string { return quoter.Replace(p) }
+
 // maxSpellings bounds the patterns that a glob stands for, which double with each pair of braces.
 const maxSpellings = 10_000
 

@@ -189,19 +189,38 @@ func InCommand(text string, allowed []string) string {
 	return named
 }
 
+const mask = "***"
+
+// RedactValue is Redact for the value of a variable or a label, whose name may be all that marks it as a secret.
+func RedactValue(name, value string) string {
+	if isSecretSetting(name, value) {
+		return mask
+	}
+	return Redact(value)
+}
+
+var tokenTail = regexp.MustCompile(`^[\w-]*`)
+
 // Redact takes out of a text all that InCommand would find.
 func Redact(text string) string {
-	const mask = "***"
-	for {
-		kind, start, end := find([]byte(text), 0, len(text))
+	var out strings.Builder
+	for data := []byte(text); ; {
+		kind, start, end := find(data, 0, len(data))
 		if kind == "" {
+			out.Write(data)
 			break
 		}
+		out.Write(data[:start])
+		out.WriteString(mask)
 		if kind == privateKey { // the match is only the start of its body
-			end = len(text)
+			break
 		}
-		text = text[:start] + mask + text[end:]
+		if end-start == reach { // the token may go on
+			end += len(tokenTail.Find(data[end:]))
+		}
+		data = data[end:]
 	}
+	text = out.String()
 	text = assignment.ReplaceAllStringFunc(text, func(kv string) string {
 		if name, value, _ := strings.Cut(kv, "="); isSecretSetting(name, value) {
 			return name + "=" + mask

@@ -26,16 +26,37 @@ func Of(err error) List {
 	if err == nil {
 		return nil
 	}
-	if l, ok := errors.AsType[List](err); ok {
+	l, ok := errors.AsType[List](err)
+	if !ok {
+		return List{{Message: err.Error()}}
+	}
+	joined, ok := errors.AsType[interface {
+		error
+		Unwrap() []error
+	}](err)
+	if !ok {
 		return l
 	}
-	return List{{Message: err.Error()}}
+	var all List
+	for _, part := range joined.Unwrap() {
+		all.Add(part)
+	}
+	return all
 }
+
+// most is how many mistakes Add keeps. A file with more is of the wrong kind, and nobody reads them all.
+const most = 200
 
 // Add appends the mistakes in err that the list does not have yet.
 func (l *List) Add(err error) {
 	for _, p := range Of(err) {
-		if !slices.Contains(*l, p) {
+		switch {
+		case len(*l) > most:
+			return
+		case slices.Contains(*l, p):
+		case len(*l) == most:
+			*l = append(*l, report.Problem{Message: "there are more mistakes, which will be shown once these are mended"})
+		default:
 			*l = append(*l, p)
 		}
 	}
@@ -95,11 +116,10 @@ func Excerpt(text string, line int) string {
 
 // Hint names the choice that a word is probably a slip for, or else lists the choices.
 func Hint(word string, choices []string) string {
-	if near, ok := suggest.Search(word, choices, false); ok {
-		return fmt.Sprintf("did you mean %q?", near)
-	}
+	near, _ := suggest.Search(word, choices, false)
+	// The suggestion comes in the word's own case, and what is to be written is the choice.
 	for _, c := range choices {
-		if strings.EqualFold(c, word) {
+		if strings.EqualFold(c, word) || strings.EqualFold(c, near) {
 			return fmt.Sprintf("did you mean %q?", c)
 		}
 	}

@@ -3,12 +3,13 @@ package units
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 	"regexp"
 	"strings"
 )
 
-var sizePattern = regexp.MustCompile(`(?i)^(\d+(?:\.\d+)?)\s*(|b|[kmgt]i?b)$`)
+var sizePattern = regexp.MustCompile(`(?i)^(\d{1,30}(?:\.\d{1,30})?)\s*(|b|[kmgt]i?b)$`)
 
 // ParseBytes reads "300MB", "1.5 GiB" or "4096". It refuses "300M", which some tools take as MB and some as MiB.
 func ParseBytes(text string) (int64, error) {
@@ -38,7 +39,7 @@ func ParseBytes(text string) (int64, error) {
 // Bytes gives a count in decimal units, as registries and Docker do.
 func Bytes(n int64) string {
 	if n < 0 {
-		return "-" + Bytes(-n)
+		return "-" + Bytes(-max(n, -math.MaxInt64))
 	}
 	if n < 1000 {
 		return fmt.Sprintf("%d B", n)

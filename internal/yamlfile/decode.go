@@ -23,7 +23,7 @@ type Decoder struct {
 	File     string
 	Dir      string // the file's folder
 	Problems problem.List
-	// Expand, if set, rewrites the text of each value.
+	// Expand, if set, rewrites the text of each value, and of each key that the user chooses.
 	Expand func(string) (string, error)
 }
 
@@ -125,7 +125,10 @@ func (d *Decoder) decode(key string, n *Node, v reflect.Value) {
 		for i, k := range n.Keys {
 			item := reflect.New(v.Type().Elem()).Elem()
 			d.decode(k.Text, n.Items[i], item)
-			v.SetMapIndex(reflect.ValueOf(k.Text), item)
+			d.scalar(key, k, func(name string) error {
+				v.SetMapIndex(reflect.ValueOf(name), item)
+				return nil
+			})
 		}
 	case reflect.Slice:
 		items := n.Items
@@ -208,12 +211,12 @@ func Keys(v any) []string {
 func (d *Decoder) fill(n *Node, v reflect.Value) {
 	before := len(d.Problems)
 	fields, keys := fieldsOf(v.Type()), Keys(v.Addr().Interface())
-	var hints string
+	hints := map[string]bool{}
 	for i, k := range n.Keys {
 		at := slices.Index(keys, k.Text)
 		if at < 0 {
 			hint := problem.Hint(k.Text, keys)
-			hints += hint
+			hints[hint] = true
 			d.Errorf(k.Line, "unknown key %q (%s)", k.Text, hint)
 			continue
 		}
@@ -226,7 +229,7 @@ func (d *Decoder) fill(n *Node, v reflect.Value) {
 	}
 	for _, f := range fields {
 		// A key that was mistyped is one mistake, not two.
-		if f.required && n.Get(f.key) == nil && !strings.Contains(hints, strconv.Quote(f.key)) {
+		if f.required && n.Get(f.key) == nil && !hints[problem.Hint(f.key, []string{f.key})] {
 			d.Errorf(n.Line, "missing key %q", f.key)
 		}
 	}

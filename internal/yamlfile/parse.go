@@ -4,6 +4,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -57,8 +58,12 @@ func (n *Node) Get(key string) *Node {
 // Without gives a Map less some keys.
 func (n *Node) Without(keys ...string) *Node {
 	rest := &Node{Kind: Map, Line: n.Line}
+	dropped := map[string]bool{}
+	for _, key := range keys {
+		dropped[key] = true
+	}
 	for i, k := range n.Keys {
-		if !slices.Contains(keys, k.Text) {
+		if !dropped[k.Text] {
 			rest.Keys, rest.Items = append(rest.Keys, k), append(rest.Items, n.Items[i])
 		}
 	}
@@ -79,6 +84,9 @@ func Parse(name string, data []byte) (*Node, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return nil, problem.At(name, 0, "is not UTF-8 text, nor UTF-16 with a byte order mark; save it as UTF-8")
+	}
+	if json.Valid(data) {
+		data = jsonEscape.ReplaceAllFunc(data, asYAMLEscape)
 	}
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	var doc yaml.Node
@@ -105,6 +113,17 @@ func Parse(name string, data []byte) (*Node, error) {
 	return n, c.problems.Err()
 }
 
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+// asYAMLEscape respells the escapes that JSON has and the YAML parser lacks.
+func asYAMLEscape(escape []byte) []byte {
+	var text string
+	if (escape[1] == '/' || len(escape) > 2) && json.Unmarshal([]byte(`"`+string(escape)+`"`), &text) == nil {
+		return []byte(text)
+	}
+	return escape
+}
+
 var (
 	linePrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	tabIndent  = regexp.MustCompile(`(?m)^ *\t`)
@@ -122,6 +141,8 @@ func syntaxError(name, text string, err error) error {
 		line, message = lineAt(at[0]), "the line is indented with a tab, which YAML forbids; use spaces"
 	} else if at := oddSpace.FindStringIndex(text); at != nil {
 		message += fmt.Sprintf("; line %d has a no-break or zero-width space, which YAML does not take for a space", lineAt(at[0]))
+	} else if strings.Contains(message, "expected alphabetic or numeric") && strings.Contains(text, "*") {
+		message += "; quote a value that starts with *"
 	} else if strings.Contains(message, "expected ',' or") && strings.Contains(text, "${{") {
 		message += "; inside [ ] or { }, quote a value that has ${{ }}"
 	}
@@ -139,7 +160,8 @@ type converter struct {
 }
 
 func (c *converter) convert(y *yaml.Node, depth int) (*Node, error) {
-	if c.nodes++; c.nodes > limits.YAMLNodes {
+	// A long text counts as several values, since each use of it is work for the decoder.
+	if c.nodes += 1 + len(y.Value)/64; c.nodes > limits.YAMLNodes {
 		return nil, problem.At(c.name, y.Line, "has more than the limit of %d values once its aliases are expanded", limits.YAMLNodes)
 	}
 	if depth > limits.YAMLDepth {
