@@ -29,6 +29,8 @@ const (
 	staging = own + "/new"
 	scratch = own + "/old"
 	listing = own + "/files"
+
+	runReport = "report.json"
 )
 
 // Add writes the files of a result that stands beside a run's, such as a comparison. They appear only once all are written.
@@ -38,9 +40,29 @@ func Add(ctx context.Context, dir string, waiting func(), write func(*Dir) error
 		return err
 	}
 	if err = write(d); err == nil {
-		err = d.move()
+		err = d.addBeside()
 	}
 	return errors.Join(err, d.release())
+}
+
+func (d *Dir) addBeside() error {
+	if len(d.files) == 0 {
+		return nil
+	}
+	// The last file vouches for the others, so the old one must not stand beside new ones.
+	last := d.files[len(d.files)-1]
+	if err := d.root.Remove(last); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// Unlisted, this report would outlive the start of the next run, and could be taken for that run's.
+	if last == runReport {
+		others := slices.DeleteFunc(d.listed(), func(name string) bool { return slices.Contains(d.files, name) })
+		slices.Reverse(others)
+		if err := d.list(append(others, d.files...)); err != nil {
+			return err
+		}
+	}
+	return d.move()
 }
 
 // Dir is an output folder, held by one run at a time.
@@ -109,9 +131,18 @@ func (d *Dir) touch(name string) error {
 // listed gives the files that the last run wrote, with the report first.
 func (d *Dir) listed() []string {
 	text, _ := d.root.ReadFile(listing) // a new folder has none
-	names := strings.Fields(string(text))
+	names := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
 	slices.Reverse(names)
 	return names
+}
+
+func (d *Dir) list(names []string) error {
+	// The staging folder is made anew, so no symlink there can turn the write to a file of the user's.
+	const draft = staging + "/.files"
+	if err := errors.Join(d.root.MkdirAll(staging, 0o755), d.root.WriteFile(draft, []byte(strings.Join(names, "\n")+"\n"), 0o644)); err != nil {
+		return err
+	}
+	return d.root.Rename(draft, listing)
 }
 
 func (d *Dir) exists(name string) bool {
@@ -159,6 +190,9 @@ func (d *Dir) remove(which func(name string) bool) error {
 
 // Create has fill make a file at the path that it is given. Commit then moves it to its name.
 func (d *Dir) Create(name string, fill func(path string) error) error {
+	if !fs.ValidPath(name) || strings.Contains(name, "\n") {
+		return fmt.Errorf("%q is not a name within the output folder", name)
+	}
 	staged := path.Join(staging, name)
 	err := d.root.MkdirAll(path.Dir(staged), 0o755)
 	if err == nil {
@@ -194,10 +228,7 @@ func (d *Dir) Commit(done bool) error {
 		return err
 	}
 	// The list comes first, so that the next run can clean up after a commit that was cut short.
-	if err := d.root.WriteFile(listing+".new", []byte(strings.Join(d.files, "\n")+"\n"), 0o644); err != nil {
-		return err
-	}
-	if err := d.root.Rename(listing+".new", listing); err != nil {
+	if err := d.list(d.files); err != nil {
 		return err
 	}
 	if err := d.move(); err != nil || !done || !d.exists(path.Join(Previous, listing)) {

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	_ "crypto/sha256" // go-digest needs its algorithm linked in
 	"encoding/binary"
 	"encoding/gob"
 	"fmt"
@@ -31,6 +32,9 @@ type Store struct {
 
 // format changes whenever a record's meaning does, which orphans the old records.
 const format = "1"
+
+// temporary is emptied by every trim, so it has a name that no folder of the user's has, wherever the store is put.
+const temporary = "store.tmp"
 
 // A CRC is enough against damage, and some ten times quicker to verify than the digest.
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -68,7 +72,7 @@ func Open(dir string, limit int64) (*Store, error) {
 }
 
 func (s *Store) makeFolders() error {
-	for _, sub := range []string{"blobs/sha256", "records", "tmp"} {
+	for _, sub := range []string{"blobs/sha256", "records", temporary} {
 		if err := os.MkdirAll(filepath.Join(s.dir, sub), 0o700); err != nil {
 			return err
 		}
@@ -80,7 +84,7 @@ func (s *Store) makeFolders() error {
 func (s *Store) Dir() string { return s.dir }
 
 // TempDir makes a folder that the next lone run removes if this one cannot.
-func (s *Store) TempDir() (string, error) { return os.MkdirTemp(filepath.Join(s.dir, "tmp"), "") }
+func (s *Store) TempDir() (string, error) { return os.MkdirTemp(filepath.Join(s.dir, temporary), "") }
 
 func (s *Store) blobPath(d digest.Digest) string {
 	return filepath.Join(s.dir, "blobs", d.Algorithm().String(), d.Encoded())
@@ -117,7 +121,7 @@ func (s *Store) PutBytes(data []byte) error {
 
 // create makes a file appear whole or not at all, at the path that fill gives.
 func (s *Store) create(fill func(*os.File) (string, error)) error {
-	f, err := os.CreateTemp(filepath.Join(s.dir, "tmp"), "")
+	f, err := os.CreateTemp(filepath.Join(s.dir, temporary), "")
 	if err != nil {
 		return err
 	}
@@ -129,6 +133,9 @@ func (s *Store) create(fill func(*os.File) (string, error)) error {
 	}
 	if err := f.Close(); err != nil {
 		return err
+	}
+	if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		_ = os.RemoveAll(path) // damage that a rename cannot replace, and reports if it stays
 	}
 	return os.Rename(f.Name(), path)
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/opencontainers/go-digest"
 )
 
 // DefaultLimit is the size that the store is trimmed to, unless another is given.
@@ -40,7 +42,7 @@ func (s *Store) Clear() (int64, error) {
 
 // trim removes the temporary files, and then whatever was used longest ago.
 func (s *Store) trim(limit int64) (int64, error) {
-	if err := errors.Join(os.RemoveAll(filepath.Join(s.dir, "tmp")), s.makeFolders()); err != nil {
+	if err := errors.Join(os.RemoveAll(filepath.Join(s.dir, temporary)), s.makeFolders()); err != nil {
 		return 0, err
 	}
 	type file struct {
@@ -55,7 +57,8 @@ func (s *Store) trim(limit int64) (int64, error) {
 			return 0, err
 		}
 		for _, e := range entries {
-			if info, err := e.Info(); err == nil {
+			// Any other name is not ours.
+			if info, err := e.Info(); err == nil && digest.SHA256.Validate(e.Name()) == nil {
 				files, total = append(files, file{filepath.Join(s.dir, sub, e.Name()), info}), total+info.Size()
 			}
 		}
