@@ -2,7 +2,6 @@ package abtest
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/layerproof/layerproof/report"
 )
@@ -73,7 +72,12 @@ func stepSamples(runs []report.Image, step int, of func(report.Step) *float64) [
 	if step < 0 {
 		return nil
 	}
-	return collect(runs, func(img report.Image) *float64 { return of(img.Steps[step]) })
+	return collect(runs, func(img report.Image) *float64 {
+		if step >= len(img.Steps) {
+			return nil
+		}
+		return of(img.Steps[step])
+	})
 }
 
 func stepRef(img report.Image, step int) *report.StepRef {
@@ -82,66 +86,4 @@ func stepRef(img report.Image, step int) *report.StepRef {
 	}
 	s := img.Steps[step]
 	return &report.StepRef{File: s.File, Line: s.Line, Instruction: s.Instruction, Bytes: s.Bytes}
-}
-
-// MatchSteps pairs the steps of two sides by their text, wherever their lines have moved, and then an edited step with
-// the one most like it. It gives indexes in B's order, with -1 for a side that lacks the step.
-func MatchSteps(a, b []report.Step) [][2]int {
-	partner, taken := slices.Repeat([]int{-1}, len(b)), make([]bool, len(a))
-	match := func(least float64, score func(x, y report.Step) float64) {
-		for j := range b {
-			best, bestScore := -1, 0.0
-			for i := 0; i < len(a) && partner[j] < 0; i++ {
-				if taken[i] {
-					continue
-				}
-				if s := score(a[i], b[j]); s >= least && s > bestScore {
-					best, bestScore = i, s
-				}
-			}
-			if best >= 0 {
-				partner[j], taken[best] = best, true
-			}
-		}
-	}
-	match(1, func(x, y report.Step) float64 {
-		if x.Instruction != y.Instruction {
-			return 0
-		}
-		return map[bool]float64{true: 2, false: 1}[x.Stage == y.Stage]
-	})
-	match(0.5, likeness)
-	var pairs [][2]int
-	next := 0
-	flush := func(upTo int) {
-		for ; next < upTo; next++ {
-			if !taken[next] {
-				pairs = append(pairs, [2]int{next, -1})
-			}
-		}
-	}
-	for j, i := range partner {
-		flush(i)
-		pairs = append(pairs, [2]int{i, j})
-	}
-	flush(len(a))
-	return pairs
-}
-
-// likeness is the share of the shorter instruction's words that the other has too. The keyword must be the same.
-func likeness(x, y report.Step) float64 {
-	p, q := strings.Fields(x.Instruction), strings.Fields(y.Instruction)
-	if len(p) < 2 || len(q) < 2 || !strings.EqualFold(p[0], q[0]) {
-		return 0
-	}
-	if p, q = p[1:], q[1:]; len(q) < len(p) {
-		p, q = q, p
-	}
-	shared := 0
-	for _, word := range p {
-		if slices.Contains(q, word) {
-			shared++
-		}
-	}
-	return float64(shared) / float64(len(p))
 }

@@ -49,11 +49,18 @@ func Images(ctx context.Context, a, b *image.Image, opts Options) (*report.Diff,
 	if opts.Layers {
 		d.Layers = Values(layerValues(a.OCI()), layerValues(b.OCI()))
 	}
-	d.Folders = Folders(a, b, false)
+	d.Folders = folders(a, b, func(c image.Content) bool { return !c.Hidden() && !covered(ignored, c.File.Node) })
 	d.Equal = len(d.Paths)+len(d.Config)+len(d.Layers) == 0
 	var err error
 	d.Packages, err = Packages(ctx, a, b)
 	return d, err
+}
+
+func covered(set map[*index.Node]bool, n *index.Node) bool {
+	for len(set) > 0 && n != nil && !set[n] {
+		n = n.Parent()
+	}
+	return set[n]
 }
 
 // pairs walks two trees in step. A node is nil where only the other tree has the path.

@@ -12,10 +12,14 @@ import (
 // Folders lists the few folders that explain a change in the visible bytes or, with stored, in all. Each has a good
 // share of the change that no listed folder within it has.
 func Folders(a, b *image.Image, stored bool) []report.FolderChange {
+	return folders(a, b, func(c image.Content) bool { return stored || !c.Hidden() })
+}
+
+func folders(a, b *image.Image, counts func(image.Content) bool) []report.FolderChange {
 	totals := map[*index.Node]int64{}
 	own := map[*index.Node]int64{}
 	for _, c := range slices.Concat(a.Contents(), b.Contents()) {
-		if c.Hidden() && !stored {
+		if !counts(c) {
 			continue
 		}
 		own[c.File.Node.Parent()] += c.File.Size

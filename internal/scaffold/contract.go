@@ -9,6 +9,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/checks"
 	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/leaks"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
@@ -17,7 +18,11 @@ const head = "version: 1\nchecks:\n"
 
 // Contract drafts the checks that most images should meet. Those that this one does not meet are written as comments.
 func Contract(ctx context.Context, img *image.Image) ([]byte, error) {
-	candidates := candidates(ctx, img)
+	// What comes from the image may be no valid path, and a secret must not be copied into a file that is committed.
+	candidates := slices.DeleteFunc(candidates(ctx, img), func(text string) bool {
+		_, err := checks.Parse("", []byte(head+text))
+		return err != nil || leaks.InCommand(text, nil) != ""
+	})
 	contract, err := checks.Parse("the draft", []byte(head+strings.Join(candidates, "")))
 	if err != nil {
 		return nil, err
@@ -66,21 +71,24 @@ func candidates(ctx context.Context, img *image.Image) []string {
 		}
 	}
 	all = append(all, "  - secrets: none\n", fmt.Sprintf("  - config:\n      user: %s\n      workdir: %s\n      entrypoint: %s\n      cmd: %s\n",
-		scalar(config.User), scalar(config.WorkingDir), flow(config.Entrypoint), flow(config.Cmd)))
+		literal(config.User), literal(config.WorkingDir), flow(config.Entrypoint), flow(config.Cmd)))
 	if start := slices.Concat(config.Entrypoint, config.Cmd); len(start) > 0 && path.IsAbs(start[0]) {
-		all = append(all, fmt.Sprintf("  - access: %s\n    can: execute\n", scalar(start[0])))
+		all = append(all, fmt.Sprintf("  - access: %s\n    can: execute\n", literal(start[0])))
 	} else if len(start) > 0 && !strings.Contains(start[0], "/") {
-		all = append(all, fmt.Sprintf("  - command: %s\n", scalar(start[0])))
+		all = append(all, fmt.Sprintf("  - command: %s\n", literal(start[0])))
 	}
 	// A tenth of headroom lets routine updates through.
 	megabytes := func(n int64) int64 { return n*11/10/1_000_000 + 1 }
 	return append(all, fmt.Sprintf("  - budget: {download: %dMB, hidden: %dMB}\n", megabytes(img.Sizes().Download), megabytes(img.Sizes().Hidden)))
 }
 
+// literal is scalar for a contract, where a variable would be expanded.
+func literal(text string) string { return scalar(strings.ReplaceAll(text, "${{", "$${{")) }
+
 func flow(items []string) string {
 	scalars := make([]string, len(items))
 	for i, item := range items {
-		scalars[i] = scalar(item)
+		scalars[i] = literal(item)
 	}
 	return "[" + strings.Join(scalars, ", ") + "]"
 }

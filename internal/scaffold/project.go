@@ -155,7 +155,6 @@ var plain = regexp.MustCompile(`^[A-Za-z/][\w./-]*$`)
 
 // scalar quotes a text unless YAML is sure to read it as it is.
 func scalar(text string) string {
-	text = strings.ReplaceAll(text, "${{", "$${{")
 	if plain.MatchString(text) && !strings.EqualFold(text, "null") {
 		return text
 	}

@@ -61,7 +61,8 @@ func largest(img *image.Image, root *report.Folder) []report.Folder {
 				explained += visit(child)
 			}
 		}
-		if f.Visible-explained < least {
+		// That the root holds everything explains nothing, unless there is nothing else to say.
+		if f.Visible-explained < least || f == root && len(folders) > 0 {
 			return explained
 		}
 		folders = append(folders, report.Folder{Path: f.Path, Visible: f.Visible, Hidden: f.Hidden})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/layerproof/layerproof/internal/caches"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/oci"
@@ -93,8 +92,31 @@ func hiddenGroups(img *image.Image) []*group {
 		}
 		g.bytes, g.top = g.bytes+f.Size, commonAncestor(g.top, f.Node)
 	}
+	groups = joinSmall(groups)
 	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.bytes, a.bytes) })
 	return groups
+}
+
+// joinSmall counts what `rm -rf dir/*` deleted with dir, where each part alone is too small to be noticed.
+func joinSmall(groups []*group) []*group {
+	first := map[group]*group{}
+	return slices.DeleteFunc(groups, func(g *group) bool {
+		dir := g.top
+		if dir.At(int(g.hidden)) == nil {
+			dir = dir.Parent()
+		}
+		if g.cause != deletedTooLate || g.bytes >= worthAdvice || dir.Parent() == nil {
+			return false
+		}
+		key := group{added: g.added, hidden: g.hidden, top: dir}
+		other := first[key]
+		if other == nil {
+			first[key] = g
+		} else {
+			other.top, other.bytes = dir, other.bytes+g.bytes
+		}
+		return other != nil
+	})
 }
 
 func topLevel(n *index.Node) *index.Node {
@@ -122,32 +144,4 @@ func advise(cause string, h report.Hidden) report.Advice {
 			h.Path, words.Origin(h.HiddenBy), words.Origin(h.AddedBy))
 	}
 	return report.Advice{Cause: cause, Path: h.Path, Saves: h.Bytes, Origin: h.HiddenBy, Message: message}
-}
-
-// CachesInView finds the package managers' caches that the final file system has.
-func CachesInView(img *image.Image) []report.Advice {
-	advice := []report.Advice{}
-	img.Tree().Root().Walk(func(n *index.Node) bool {
-		if dir := n.Final(); dir == nil || dir.Type != index.Dir || n.Name() == "node_modules" {
-			return false
-		}
-		tool := caches.Recognise(n.Path())
-		if tool == "" {
-			return true
-		}
-		var total int64
-		var biggest *index.File
-		for f := range n.Files() {
-			if total += f.Size; biggest == nil || f.Size > biggest.Size {
-				biggest = f
-			}
-		}
-		if total >= worthAdvice {
-			origin := *img.Origin(biggest.Layer)
-			message := fmt.Sprintf("%s is a cache of %s. Delete it in the step that wrote it (%s), or keep it on a cache mount.", n.Path(), tool, words.Origin(origin))
-			advice = append(advice, report.Advice{Cause: "cache-in-view", Path: n.Path(), Saves: total, Origin: origin, Message: message})
-		}
-		return false
-	})
-	return advice
 }
