@@ -18,7 +18,7 @@ import (
 
 // runtime translates the operations of package replay into Dagger's, one for one.
 type runtime struct {
-	helper   func() (*dagger.File, error)
+	helper   func() (*dagger.Directory, error)
 	ssh      *dagger.Socket
 	services map[string]served // by address
 }
@@ -31,12 +31,12 @@ type served struct {
 var _ replay.Runtime[*dagger.Directory] = (*runtime)(nil)
 
 func newRuntime(scratch string, ssh *dagger.Socket) *runtime {
-	return &runtime{ssh: ssh, services: map[string]served{}, helper: sync.OnceValues(func() (*dagger.File, error) {
-		copied := filepath.Join(scratch, helper.Name)
-		if err := hosted.CopySelf(copied); err != nil {
+	return &runtime{ssh: ssh, services: map[string]served{}, helper: sync.OnceValues(func() (*dagger.Directory, error) {
+		dir := filepath.Join(scratch, "helper")
+		if err := hosted.CopySelf(filepath.Join(dir, helper.Name)); err != nil {
 			return nil, err
 		}
-		return workfile(copied).Sync(context.Background())
+		return workdir(dir).Sync(context.Background())
 	})}
 }
 
@@ -139,7 +139,8 @@ func (r *runtime) Exec(ctx context.Context, e replay.Exec[*dagger.Directory]) (*
 	if e.Dir != "" {
 		c = c.WithWorkdir(e.Dir)
 	}
-	c, err = c.WithMountedFile(e.Args[0], program).WithExec(e.Args, dagger.ContainerWithExecOpts{
+	c = c.WithMountedDirectory(path.Dir(e.Args[0]), program, dagger.ContainerWithMountedDirectoryOpts{ReadOnly: true})
+	c, err = c.WithExec(e.Args, dagger.ContainerWithExecOpts{
 		Stdin: e.Stdin, Expect: dagger.ReturnTypeAny, NoInit: true, InsecureRootCapabilities: e.Privileged,
 	}).Sync(ctx)
 	if err != nil {

@@ -27,11 +27,21 @@ func (p *project) makeDraft(ctx context.Context, t *target) (err error) {
 	if slices.ContainsFunc(t.needs, func(need *target) bool { return need.draft == nil }) {
 		return nil // the base's mistake has been reported
 	}
+	// The converter would stop at whichever reference fails first.
+	var problems problem.List
+	for _, use := range t.outline.Uses {
+		if _, err := p.resolve(ctx, use.Ref, use.Platform); err != nil {
+			problems.Add(t.input.Errorf(use.Line, "%v", err))
+		}
+	}
+	if len(problems) > 0 {
+		return problems
+	}
 	if t.draft, err = plan.Build(ctx, t.input, p.resolver(nil)); err != nil {
 		t.draft = nil
 		return err
 	}
-	problems := problem.Of(t.Caches.CheckStages(p.spec.File, t.draft.Stages))
+	problems.Add(t.Caches.CheckStages(p.spec.File, t.draft.Stages))
 	t.secrets = map[string][]byte{}
 	for _, n := range t.draft.Nodes() {
 		for _, err := range p.obstacles(t, n) {

@@ -90,6 +90,7 @@ func (e *Engine) solveOpt(d *definition) client.SolveOpt {
 	return client.SolveOpt{
 		LocalMounts: d.folders, OCIStores: map[string]content.Store{storeID: e.content},
 		Session: slices.Clone(e.sessions), AllowedEntitlements: e.opts.Allow,
+		FrontendAttrs: map[string]string{}, // the client adds its cache settings to this
 	}
 }
 

@@ -224,7 +224,7 @@ func (e *Engine) explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	check, cancel := context.WithTimeout(ctx, 5*time.Second)
+	check, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if _, lost := e.client.ListWorkers(check); lost != nil || status.Code(err) == codes.Unavailable {
 		return fmt.Errorf("lost the connection to BuildKit, which may have been killed or run out of memory; run again (%v)", err) //nolint:errorlint // it is no step's failure, whatever it looked like

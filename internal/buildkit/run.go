@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"strings"
+	"time"
 
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/solver/pb"
@@ -16,11 +18,28 @@ import (
 	"github.com/layerproof/layerproof/internal/plan"
 )
 
-// Run implements engine.Engine. A gateway container has no place in the daemon's cache, so nothing is reused or left.
+// Run implements engine.Engine. It watches the daemon meanwhile, since the client waits for ever on a process whose
+// daemon has died.
 func (e *Engine) Run(ctx context.Context, j engine.Job) error {
 	if err := e.Connect(ctx); err != nil {
 		return err
 	}
+	ended := make(chan error, 1)
+	go func() { ended <- e.run(ctx, j) }()
+	for {
+		select {
+		case err := <-ended:
+			return e.explain(ctx, err)
+		case <-time.After(2 * time.Second):
+			if _, err := e.client.ListWorkers(ctx); err != nil {
+				return e.explain(ctx, err)
+			}
+		}
+	}
+}
+
+// run uses a gateway container, which has no place in the daemon's cache, so that nothing is reused or left.
+func (e *Engine) run(ctx context.Context, j engine.Job) error {
 	folder, err := e.helperFolder(ctx)
 	if err != nil {
 		return err
@@ -39,9 +58,17 @@ func (e *Engine) Run(ctx context.Context, j engine.Job) error {
 	}
 	mounts := []gateway.Mount{{Dest: "/"}, {Dest: helperPath, Selector: helper.Name, Readonly: true}}
 	sources := []*plan.Node{root, {Folder: folder}}
+	var unseeded []gateway.Mount
 	for dest, cache := range j.Caches {
-		mounts, sources = append(mounts, gateway.Mount{Dest: dest, Selector: selector, MountType: pb.MountType_CACHE, CacheOpt: cache}), append(sources, seed)
+		m := gateway.Mount{Dest: dest, MountType: pb.MountType_CACHE, CacheOpt: cache}
+		if !strings.HasPrefix(cache.ID, plan.OwnCache) {
+			unseeded = append(unseeded, m)
+			continue
+		}
+		m.Selector = selector
+		mounts, sources = append(mounts, m), append(sources, seed)
 	}
+	mounts = append(mounts, unseeded...)
 	d, defs := e.newDefinition(), map[*plan.Node]*pb.Definition{}
 	for _, source := range sources {
 		if defs[source], err = d.marshal(source); err != nil {
@@ -64,7 +91,7 @@ func (e *Engine) Run(ctx context.Context, j engine.Job) error {
 		}
 		return gateway.NewResult(), runContainer(ctx, c, mounts, j)
 	}, nil)
-	return e.explain(ctx, err)
+	return err
 }
 
 // runReadOnly makes the job a build step, since a gateway container takes a read-only root and ignores it.
@@ -73,7 +100,7 @@ func (e *Engine) runReadOnly(ctx context.Context, j engine.Job, root, helperFold
 	if err != nil {
 		return err
 	}
-	redirect := helper.Redirect{In: mountRoot + "/in", Out: mountRoot + "/out/result", Nonce: rand.Text()}
+	redirect := helper.Redirect{In: mountRoot + "/in/script", Out: mountRoot + "/out/result", Nonce: rand.Text()}
 	exec := &pb.ExecOp{
 		Meta: &pb.Meta{Args: append([]string{helperPath}, helper.Args(helper.VerbRedirect, redirect, j.Args...)...), Cwd: "/"},
 		Mounts: []*pb.Mount{
@@ -105,7 +132,7 @@ func (e *Engine) runReadOnly(ctx context.Context, j engine.Job, root, helperFold
 		}
 		return gateway.NewResult(), err
 	}, nil)
-	return e.explain(ctx, err)
+	return err
 }
 
 func runContainer(ctx context.Context, c gateway.Client, mounts []gateway.Mount, j engine.Job) error {

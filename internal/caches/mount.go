@@ -88,7 +88,7 @@ func (m *mounter) leave(why report.LeftAlone) {
 
 func (m *mounter) mount(t *tool, n *plan.Node, customPath string) {
 	user := n.Op.GetExec().Meta.User
-	if name, _, _ := strings.Cut(user, ":"); name == "" || name == "0" || name == "root" {
+	if n.AsRoot() {
 		user = "root"
 	}
 	// A wheel that was built against one C library breaks another, and root must not run what another user wrote.
@@ -111,7 +111,7 @@ func (m *mounter) mount(t *tool, n *plan.Node, customPath string) {
 		at = len(m.Mounts)
 		m.Mounts = append(m.Mounts, &Mount{
 			Mount: report.Mount{Tool: t.name, User: user}, Key: id, tool: t,
-			Cache: &pb.CacheOpt{ID: "layerproof/" + m.scope + "/" + id, Sharing: sharing},
+			Cache: &pb.CacheOpt{ID: plan.OwnCache + m.scope + "/" + id, Sharing: sharing},
 		})
 	}
 	mount := m.Mounts[at]

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +44,10 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		<-signals
 		signal.Stop(signals) // so that a second one ends the process at once
 		cancel(errors.New("interrupted"))
+		// Whatever does not heed that must not keep the process alive. A private daemon ends with it.
+		time.Sleep(30 * time.Second)
+		fmt.Fprintln(stderr, "error: interrupted")
+		os.Exit(verdict.Unable)
 	}()
 	a := &app{stdout: stdout, stderr: stderr}
 	root := a.root()

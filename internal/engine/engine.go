@@ -97,7 +97,7 @@ type Job struct {
 	Image *oci.Image
 	Args  []string
 	helper.Confinement
-	// Caches are mounted by path, and start as plan.CacheSeed.
+	// Caches are mounted by path.
 	Caches map[string]*pb.CacheOpt
 	Stdin  io.Reader
 	Stdout io.Writer

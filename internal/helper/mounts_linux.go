@@ -21,6 +21,12 @@ func tendMounts(m Mounts, _ []string) (int, error) {
 			sizes[i] = measure(dir)
 		}
 		return 0, json.NewEncoder(os.Stdout).Encode(sizes)
+	case Open:
+		var errs []error
+		for _, dir := range m.Dirs {
+			errs = append(errs, os.Chmod(dir, 0o777))
+		}
+		return 0, errors.Join(errs...)
 	case Clear:
 		var errs []error
 		for _, dir := range m.Dirs {

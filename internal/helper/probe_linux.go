@@ -35,7 +35,7 @@ func runProbe(p Probe) []Outcome {
 			o.Error = err.Error()
 		}
 		outcomes = append(outcomes, o)
-		if o.Error != "" || o.Unmet != "" || o.TimedOut {
+		if o.Error != "" || o.Unmet != "" || o.TimedOut || !a.Exit.Allows(o.Exit) {
 			break
 		}
 	}

@@ -7,6 +7,7 @@ package helper
 import (
 	"embed"
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -41,8 +42,9 @@ type Probe struct {
 	Actions []Action
 }
 
-// Action has exactly one of its fields set.
+// Action has exactly one of its fields set, beside Exit.
 type Action struct {
+	Exit    ExitCode `json:",omitempty"`
 	Write   *File    `json:",omitempty"`
 	Run     *Process `json:",omitempty"`
 	Start   *Process `json:",omitempty"` // the service, which the actions below are about
@@ -69,6 +71,14 @@ type Process struct {
 	NoNewPrivileges bool
 }
 
+// ExitCode is how a command must end: a number, "nonzero", or "any", which the empty string means too.
+type ExitCode string
+
+// Allows reports whether a command may end with the code.
+func (want ExitCode) Allows(code int) bool {
+	return want == "" || want == "any" || want == "nonzero" && code != 0 || string(want) == strconv.Itoa(code)
+}
+
 // Wait holds until its one condition does.
 type Wait struct {
 	Address string // accepts a TCP connection
@@ -78,7 +88,8 @@ type Wait struct {
 	Timeout time.Duration
 }
 
-// Outcome is what came of an action. A probe ends at the first one that has an Error or Unmet, or that TimedOut.
+// Outcome is what came of an action. A probe ends at the first one that has an Error or Unmet, that TimedOut, or
+// whose Exit its action does not allow.
 type Outcome struct {
 	Exit           int
 	Stdout, Stderr []byte // for the service, Stdout has both
@@ -159,9 +170,10 @@ type Mounts struct {
 // MountJob is something to do with cache mounts.
 type MountJob string
 
-// The jobs. Measure prints a JSON array of byte counts. Pack and Unpack use a tar stream, of the one folder in Dirs.
+// The jobs. Open lets any user write. Measure prints a JSON array of byte counts. Pack and Unpack use a tar stream, of the one folder in Dirs.
 const (
 	Measure MountJob = "measure"
+	Open    MountJob = "open"
 	Clear   MountJob = "clear"
 	Pack    MountJob = "pack"
 	Unpack  MountJob = "unpack"

@@ -151,6 +151,9 @@ func CopySelf(dest string) error {
 		return err
 	}
 	defer self.Close()
+	if err := os.MkdirAll(filepath.Dir(dest), 0o755); err != nil {
+		return err
+	}
 	f, err := os.Create(dest)
 	if err != nil {
 		return err

@@ -23,6 +23,12 @@ func (n *Node) Env(name string) (string, bool) {
 	return "", false
 }
 
+// AsRoot reports whether a RUN is sure to run as root.
+func (n *Node) AsRoot() bool {
+	name, _, _ := strings.Cut(n.Op.GetExec().GetMeta().GetUser(), ":")
+	return name == "" || name == "0" || name == "root"
+}
+
 // SetEnv gives a RUN a variable, unless the Dockerfile has. The image's config and history do not get it.
 func (n *Node) SetEnv(name, value string) {
 	if _, set := n.Env(name); !set {
@@ -39,13 +45,16 @@ func (n *Node) Mount(source *Node, m *pb.Mount) {
 	exec.Mounts = append(exec.Mounts, m)
 }
 
-// MountFile gives a RUN a read-only file.
+// MountFile gives a RUN a read-only file, in a folder that holds nothing else. Under /dev, Dagger mounts only whole folders.
 func (n *Node) MountFile(dest string, content []byte) {
 	name := "/" + path.Base(dest)
 	file := &pb.FileActionMkFile{Path: name, Mode: 0o444, Data: content, Timestamp: -1}
 	source := fileNode(&pb.FileAction{Input: int64(pb.Empty), Action: &pb.FileAction_Mkfile{Mkfile: file}})
-	n.Mount(source, &pb.Mount{Dest: dest, Selector: name, Readonly: true})
+	n.Mount(source, &pb.Mount{Dest: path.Dir(dest), Readonly: true})
 }
+
+// OwnCache starts the id of each cache mount that Layerproof adds.
+const OwnCache = "layerproof/"
 
 // CacheSeed gives what a cache mount of ours starts as, and its selector: a folder that any user can write to. A
 // mount's owner can be given only by number, and a USER may be a name.

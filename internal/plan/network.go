@@ -37,7 +37,7 @@ var bundleVariables = []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS
 
 // Trust has each RUN trust a CA bundle, which is mounted beneath root.
 func (p *Plan) Trust(root string, bundle []byte) {
-	dest := path.Join(root, "ca.pem")
+	dest := path.Join(root, "ca/bundle.pem")
 	for _, n := range p.Runs() {
 		if n.Op.GetExec().Network == pb.NetMode_NONE {
 			continue
@@ -52,9 +52,9 @@ func (p *Plan) Trust(root string, bundle []byte) {
 
 // ConfigureApt gives apt settings for one RUN. Apt takes a single extra file, so all of ours go into it.
 func (n *Node) ConfigureApt(root, settings string) {
-	dest := path.Join(root, "apt.conf")
+	dest := path.Join(root, "apt-settings/apt.conf")
 	for _, m := range n.Op.GetExec().Mounts {
-		if m.Dest == dest {
+		if m.Dest == path.Dir(dest) {
 			file := n.Input(m.Input).Op.GetFile().Actions[0].GetMkfile()
 			file.Data = append(file.Data, settings...)
 			return

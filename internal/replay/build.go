@@ -45,6 +45,9 @@ func (e *Engine[D]) Build(ctx context.Context, request engine.Build) (export eng
 	for _, n := range nodes {
 		b.results[n] = &result[D]{ready: make(chan struct{})}
 	}
+	if err := b.openCaches(ctx); err != nil {
+		return export, err
+	}
 	g, building := errgroup.WithContext(ctx)
 	for _, n := range nodes {
 		g.Go(func() error { return b.await(building, n) })

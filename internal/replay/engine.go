@@ -23,11 +23,11 @@ import (
 )
 
 // Dagger makes its mounts before the runtime covers /dev, except for those under /dev/pipes, which it leaves to the
-// runtime for the sake of here-documents.
+// runtime for the sake of here-documents. Only a whole folder arrives there: a file or a part of a folder comes out empty.
 const (
 	pipes      = "/dev/pipes/"
 	mountRoot  = pipes + ".layerproof"
-	helperPath = mountRoot + "/" + helper.Name
+	helperPath = mountRoot + "/bin/" + helper.Name
 )
 
 // Engine replays graphs on a Runtime.
@@ -67,7 +67,7 @@ func refuses(n *plan.Node) string {
 			return "Dagger cannot mount a cache read-only"
 		case m.MountType == pb.MountType_SSH && m.SSHOpt.ID != "default" && m.SSHOpt.ID != "":
 			return "the Dagger module forwards one SSH agent, whose id is default"
-		case m.MountType != pb.MountType_TMPFS && strings.HasPrefix(m.Dest, "/dev/") && !strings.HasPrefix(m.Dest, pipes):
+		case m.MountType != pb.MountType_TMPFS && strings.HasPrefix(m.Dest, "/dev/") && m.Dest != pipes && !strings.HasPrefix(m.Dest, mountRoot):
 			return "Dagger hides a mount under /dev"
 		}
 	}
@@ -141,10 +141,8 @@ func (e *Engine[D]) Run(ctx context.Context, j engine.Job) error {
 		Title: j.Title, Root: root, Args: append([]string{helperPath}, helper.Args(helper.VerbRedirect, redirect, args...)...),
 		Mounts: []Mount[D]{{Dest: streams, Source: &files}}, Privileged: privileged, Network: j.Image != nil && !j.NoNetwork, Result: streams,
 	}
-	seedNode, selector := plan.CacheSeed()
-	seed, _ := e.literal(seedNode)
 	for _, dest := range slices.Sorted(maps.Keys(j.Caches)) {
-		exec.Mounts = append(exec.Mounts, cacheMount(&pb.Mount{Dest: dest, Selector: selector, CacheOpt: j.Caches[dest]}, &seed))
+		exec.Mounts = append(exec.Mounts, cacheMount(&pb.Mount{Dest: dest, CacheOpt: j.Caches[dest]}, (*D)(nil)))
 	}
 	result, complaint, err := e.runtime.Exec(ctx, exec)
 	if err == nil && complaint != "" {

@@ -1,15 +1,19 @@
 package replay
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/moby/buildkit/solver/pb"
 
+	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/fileop"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/plan"
@@ -147,19 +151,14 @@ func (b *build[D]) lowerMount(n *plan.Node, m *pb.Mount) (Mount[D], bool, error)
 		mount.Owner = fmt.Sprintf("%d:%d", m.SSHOpt.Uid, m.SSHOpt.Gid)
 	case pb.MountType_CACHE:
 		var seed *D
-		if n.Input(m.Input) != nil {
+		if n.Input(m.Input) != nil && !isOurs(m.CacheOpt) {
 			seed, err = b.input(n, m.Input)
 		}
 		mount = cacheMount(m, seed)
 	case pb.MountType_BIND:
 		mount.Source, err = b.input(n, m.Input)
-		if m.Dest+"/" == pipes || m.Dest == pipes {
-			// A script that is a here-document is mounted alone, since our own mounts are beside it.
-			if actions := n.Input(m.Input).Op.GetFile().GetActions(); len(actions) == 1 {
-				mount.Selector = strings.Trim(actions[0].GetMkfile().GetPath(), "/")
-				mount.Dest = pipes + mount.Selector
-			}
-		}
+		// A script that is a here-document is mounted over the folder in which our own mounts need their places.
+		mount.ReadOnly = m.Readonly && m.Dest != pipes
 	}
 	return mount, true, err
 }
@@ -170,4 +169,23 @@ func cacheMount[D any](m *pb.Mount, seed *D) Mount[D] {
 		Type: pb.MountType_CACHE, Dest: m.Dest, Source: seed, Selector: strings.Trim(m.Selector, "/"),
 		ID: m.CacheOpt.ID, Locked: m.CacheOpt.Sharing != pb.CacheSharingOpt_SHARED,
 	}
+}
+
+func isOurs(cache *pb.CacheOpt) bool { return strings.HasPrefix(cache.GetID(), plan.OwnCache) }
+
+// openCaches lets any user write to our cache mounts. A seed would do that, but a seeded cache is a part of a folder,
+// which cannot be mounted under /dev. It is done for each build, since the engine may have dropped a cache.
+func (b *build[D]) openCaches(ctx context.Context) error {
+	job, script := engine.Job{Title: "open cache mounts", Caches: map[string]*pb.CacheOpt{}, Stdout: io.Discard}, helper.Mounts{Do: helper.Open}
+	for _, n := range b.Plan.Runs() {
+		for _, m := range n.Op.GetExec().Mounts {
+			if dir := "/" + path.Base(m.CacheOpt.GetID()); isOurs(m.CacheOpt) && !n.AsRoot() && job.Caches[dir] == nil {
+				job.Caches[dir], script.Dirs = m.CacheOpt, append(script.Dirs, dir)
+			}
+		}
+	}
+	if job.Args = helper.Args(helper.VerbMounts, script); script.Dirs == nil {
+		return nil
+	}
+	return b.Run(ctx, job)
 }

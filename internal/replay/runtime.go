@@ -31,7 +31,7 @@ type Runtime[D any] interface {
 	SaveImage(ctx context.Context, d D, path string) error
 }
 
-// Exec is one run of the helper, which is mounted at Args[0].
+// Exec is one run of the helper, whose folder is mounted so that it is at Args[0].
 type Exec[D any] struct {
 	Title      string
 	Root       D

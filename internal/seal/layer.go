@@ -118,27 +118,12 @@ func (p produced) Close() error {
 // clamp gives a layer in which no time is later than the epoch, and which has no other trace of when it was made.
 func clamp(stream io.Reader, epoch time.Time) io.ReadCloser {
 	return produce(func(tw *tar.Writer) error {
-		buf := make([]byte, 128<<10)
-		for tr := tar.NewReader(stream); ; {
-			h, err := tr.Next()
-			if errors.Is(err, io.EOF) {
-				_, err = io.Copy(io.Discard, stream)
-				return err
-			}
-			if err != nil {
-				return err
-			}
+		return copyEntries(tw, stream, func(h *tar.Header) {
 			if h.ModTime = h.ModTime.Truncate(time.Second); h.ModTime.After(epoch) {
 				h.ModTime = epoch
 			}
 			h.AccessTime, h.ChangeTime, h.Format = time.Time{}, time.Time{}, tar.FormatUnknown
-			if err := tw.WriteHeader(h); err != nil {
-				return err
-			}
-			if _, err := io.CopyBuffer(tw, tr, buf); err != nil {
-				return err
-			}
-		}
+		})
 	})
 }
 

@@ -161,6 +161,9 @@ func (s *Sealer) Seal(ctx context.Context, name string, export engine.Export, an
 	var warnings, faults problem.List
 	for i, step := range steps {
 		l, err := s.own(ctx, export.Blobs[inherited+i])
+		if err == nil {
+			l, err = s.withMountPoints(ctx, l, layers, step.Node())
+		}
 		if err != nil {
 			return nil, nil, err
 		}

@@ -1,0 +1,74 @@
+// Bench measures Layerproof beside its peers, in turn, and prints the ratios. `make bench` runs it.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/layerproof/layerproof/internal/buildkit"
+)
+
+var groups = map[string]func(*bench){"reference": (*bench).reference, "scaling": (*bench).scaling, "dagger": (*bench).dagger}
+
+// bench is the working folder, and the table so far. Any failure ends the program.
+type bench struct {
+	dir, repository string
+	rounds          int
+	table           *tabwriter.Writer
+}
+
+func main() {
+	rounds := flag.Int("rounds", 3, "how often each side is measured")
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	b := &bench{dir: must(os.MkdirTemp("", "bench")), repository: must(os.Getwd()), rounds: *rounds, table: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+	defer os.RemoveAll(b.dir)
+	daemon := must(buildkit.StartDaemon(context.Background(), filepath.Join(b.dir, "daemon"), func() {}))
+	defer func() { check(daemon.Stop()) }()
+	check(os.Setenv("BUILDKIT_HOST", daemon.Address))
+	check(os.Setenv("LAYERPROOF_CACHE", filepath.Join(b.dir, "cache")))
+	check(os.Chdir(b.dir))
+	fmt.Fprintln(b.table, "work\tours\tpeer\tratio\ttarget\t")
+	for _, name := range flag.Args() {
+		if groups[name] == nil {
+			panic(fmt.Sprintf("no group %q; there are %s", name, strings.Join(slices.Sorted(maps.Keys(groups)), ", ")))
+		}
+		groups[name](b)
+	}
+	check(b.table.Flush())
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err) // so that the daemon is stopped and the folder removed
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+// row adds a ratio and, if most is not zero, whether it meets that target.
+func (b *bench) row(work, unit string, ours, peer, most float64) {
+	target := "\t"
+	if most != 0 {
+		target = fmt.Sprintf("≤ %.3g\t%s", most, map[bool]string{true: "met", false: "MISSED"}[ours/peer <= most])
+	}
+	line := fmt.Sprintf("%s\t%.2f %s\t%.2f %s\t%.3f\t%s", work, ours, unit, peer, unit, ours/peer, target)
+	log.Print(line)
+	fmt.Fprintln(b.table, line)
+}
+
+func write(name, content string) {
+	check(os.MkdirAll(filepath.Dir(name), 0o755))
+	check(os.WriteFile(name, []byte(content), 0o644))
+}
