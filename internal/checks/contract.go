@@ -193,6 +193,7 @@ func (l *loader) add(name string, n *yamlfile.Node, err error, including []strin
 		d.Expand = l.expand
 		d.Document(n, version, &doc)
 	}
+	faulted := d.Faulted()
 	for _, include := range doc.Include {
 		other := include.Value
 		if !filepath.IsAbs(other) {
@@ -200,7 +201,7 @@ func (l *loader) add(name string, n *yamlfile.Node, err error, including []strin
 		}
 		switch _, err := os.Stat(l.path(other)); {
 		case include.Value == "":
-			if !slices.ContainsFunc(d.Problems, problem.OnLine(include.Line)) {
+			if !faulted[include.Line] {
 				d.Errorf(include.Line, "the include names no file; give one, or remove it")
 			}
 		case err != nil:

@@ -34,6 +34,7 @@ func TestMistakesInACheck(t *testing.T) {
 		{`path: /a, mode: `, `mode has no value`},
 		{`path: /a, type: directory`, `type: unknown value "directory"`},
 		{`path: /a, type: dir, size: 1`, "`size` and `sha256` are for a file"},
+		{`absent: "/a, /b"`, `absent: "/a, /b" looks like several paths`},
 		{`absent: []`, `absent lists nothing`},
 		{`absent: /a, when: {platform: []}`, `platform lists nothing`},
 		{`absent: /a, when: {platform: linux/amd46}`, `platform: "linux/amd46" is not a Linux platform`},

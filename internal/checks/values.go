@@ -28,6 +28,10 @@ func (p *pattern) UnmarshalText(text []byte) error {
 	if !path.IsAbs(s) {
 		return fmt.Errorf("%q is not an absolute path; start it with /, or with **/ to match in any folder", s)
 	}
+	// As one path, it would be absent from every image.
+	if strings.Contains(s, " /") {
+		return fmt.Errorf("%q looks like several paths; write a list as [/a, /b], or a ? for a space that ends a name", s)
+	}
 	if err := index.CheckGlob(s); err != nil {
 		return err
 	}

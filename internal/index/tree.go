@@ -116,7 +116,9 @@ func (n *Node) Children() []*Node {
 	if len(n.children) == 0 {
 		return nil
 	}
-	return slices.SortedFunc(maps.Values(n.children), func(a, b *Node) int { return strings.Compare(a.name, b.name) })
+	children := slices.AppendSeq(make([]*Node, 0, len(n.children)), maps.Values(n.children))
+	slices.SortFunc(children, func(a, b *Node) int { return strings.Compare(a.name, b.name) })
+	return children
 }
 
 // Walk visits n and the nodes beneath it in path order. It does not go beneath a node for which visit gives false.

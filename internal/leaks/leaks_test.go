@@ -88,11 +88,12 @@ func TestSettings(t *testing.T) {
 
 func FuzzScanner(f *testing.F) {
 	f.Add("A="+token+" "+pemStart+"\n"+body(mixed, 64), uint16(9))
+	f.Add("00"+token+"00", uint16(0))
 	f.Add("PASSWORD="+password+" a://b:c@d", uint16(600))
 	f.Fuzz(func(t *testing.T, text string, before uint16) {
 		want, _, _ := find([]byte(text), 0, len(text))
 		padded := strings.Repeat(" ", 64<<10-int(before%1024)) + text
 		require.Equal(t, want, scan("/f", padded, 1024), "where the reads fall makes no difference")
-		require.NotContains(t, Redact(text+" "+token), token)
+		require.False(t, strings.HasSuffix(Redact(text+" "+token), token), "nothing before a token shields it")
 	})
 }

@@ -98,6 +98,9 @@ func (t *Tag) UnmarshalText(text []byte) error {
 
 type images []*Image
 
+// maxImages is far above real use. Each image is planned, and looked for by the others.
+const maxImages = 1000
+
 // A name is one component of a reference, so it can stand in a FROM, and cannot be a path.
 var namePattern = regexp.MustCompile(`^[a-z0-9]+(?:(?:[._]|-+)[a-z0-9]+)*$`)
 
@@ -112,6 +115,10 @@ func (list *images) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node
 	}
 	if len(n.Keys) == 0 {
 		d.Errorf(n.Line, "the project has no images; add one, such as `app: {dockerfile: Dockerfile}`")
+	}
+	if len(n.Keys) > maxImages {
+		d.Errorf(n.Line, "the project has more than the limit of %d images; split it", maxImages)
+		return
 	}
 	for i, k := range n.Keys {
 		img := &Image{Name: k.Text, Line: k.Line}
@@ -154,10 +161,11 @@ func Load(dir, file string) (*Project, error) {
 	d := yamlfile.Decoder{File: p.File, Problems: problem.Of(err)}
 	d.Document(n, Version, p)
 	p.checkReplace(&d)
+	faulted := d.Faulted()
 	for _, img := range p.Images {
-		p.checkPath(&d, &img.Dockerfile, "Dockerfile", false)
-		p.checkPath(&d, &img.Contract, "contract", false)
-		p.checkPath(&d, &img.Context, "context", true)
+		p.checkPath(&d, faulted, &img.Dockerfile, "Dockerfile", false)
+		p.checkPath(&d, faulted, &img.Contract, "contract", false)
+		p.checkPath(&d, faulted, &img.Context, "context", true)
 	}
 	slices.SortStableFunc(d.Problems, problem.ByLine)
 	return p, d.Problems.Err()
@@ -180,12 +188,12 @@ func loadFolder(dir string) (*Project, error) {
 }
 
 // checkPath clears a path that is wrong, so that it is reported once.
-func (p *Project) checkPath(d *yamlfile.Decoder, path *Path, what string, folder bool) {
+func (p *Project) checkPath(d *yamlfile.Decoder, faulted map[int]bool, path *Path, what string, folder bool) {
 	if path.Line == 0 {
 		return
 	}
 	switch info, err := os.Stat(p.Abs(path.Value)); {
-	case slices.ContainsFunc(d.Problems, problem.OnLine(path.Line)) && path.Value == "":
+	case faulted[path.Line] && path.Value == "":
 	case err != nil:
 		d.Errorf(path.Line, "the %s %q cannot be read: %v; paths are relative to this file", what, path.Value, problem.Cause(err))
 	case info.IsDir() && !folder:

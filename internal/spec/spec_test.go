@@ -1,8 +1,10 @@
 package spec_test
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -116,6 +118,17 @@ func TestSchema(t *testing.T) {
 	} {
 		require.Error(t, validate("version: 1\n"+text), text)
 	}
+}
+
+func TestTooManyImages(t *testing.T) {
+	it.Capped(t, func() {
+		var text strings.Builder
+		for i := range 20_000 {
+			fmt.Fprintf(&text, "  a%d: {dockerfile: }\n", i)
+		}
+		_, err := load(t, "version: 1\nimages:\n"+text.String())
+		require.EqualError(t, err, "layerproof.yaml:3: the project has more than the limit of 1000 images; split it")
+	})
 }
 
 func FuzzLoad(f *testing.F) {

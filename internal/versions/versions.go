@@ -66,6 +66,9 @@ func (b bound) holds(ecosystem, version string) (bool, error) {
 	if at := strings.LastIndex(version, "-"); at >= 0 && !strings.Contains(b.version, "-") && (ecosystem == "dpkg" || ecosystem == "apk" && apkRelease.MatchString(version)) {
 		version = version[:at]
 	}
+	if ecosystem == "python" && !strings.Contains(b.version, "+") {
+		version, _, _ = strings.Cut(version, "+") // as in 2.1.0+cpu
+	}
 	if prefix, ok := strings.CutSuffix(b.version, "*"); ok {
 		return strings.HasPrefix(version+".", prefix) == (b.operator != "!="), nil
 	}
@@ -89,11 +92,19 @@ func compare(ecosystem, a, b string) (int, error) {
 	case "dpkg":
 		return parseAndCompare(a, b, deb.NewVersion, func(x, y deb.Version) int { return x.Compare(y) })
 	case "apk":
-		return parseAndCompare(a, b, apk.NewVersion, func(x, y apk.Version) int { return x.Compare(y) })
+		return parseAndCompare(a, b, parseAPK, func(x, y apk.Version) int { return x.Compare(y) })
 	case "python":
 		return parseAndCompare(a, b, pep440.Parse, pep440.Version.Compare)
 	}
 	return parseAndCompare(a, b, semver.NewVersion, (*semver.Version).Compare)
+}
+
+// parseAPK adds a release, since the library puts a version that ends in .0 before its own release candidates.
+func parseAPK(text string) (apk.Version, error) {
+	if !apkRelease.MatchString(text) {
+		text += "-r0"
+	}
+	return apk.NewVersion(text)
 }
 
 func parseAndCompare[V any](a, b string, parse func(string) (V, error), compare func(V, V) int) (int, error) {

@@ -54,6 +54,15 @@ func (d *Decoder) Errorf(line int, format string, args ...any) {
 	d.Problems = append(d.Problems, problem.At(d.File, line, format, args...)...)
 }
 
+// Faulted gives the lines that have a mistake so far.
+func (d *Decoder) Faulted() map[int]bool {
+	lines := map[int]bool{}
+	for _, p := range d.Problems {
+		lines[p.Line] = true
+	}
+	return lines
+}
+
 // Path resolves a path that the file gives.
 func (d *Decoder) Path(name string) string {
 	if filepath.IsAbs(name) {

@@ -85,6 +85,10 @@ func Parse(name string, data []byte) (*Node, error) {
 	if err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		return nil, problem.At(name, 0, "is not UTF-8 text, nor UTF-16 with a byte order mark; save it as UTF-8")
 	}
+	// The parser builds every value before they can be counted, at a hundred times the size of their text.
+	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("\n")) > limits.YAMLNodes {
+		return nil, problem.At(name, 0, "has more than the limit of %d values", limits.YAMLNodes)
+	}
 	if json.Valid(data) {
 		data = jsonEscape.ReplaceAllFunc(data, asYAMLEscape)
 	}
@@ -127,6 +131,8 @@ func asYAMLEscape(escape []byte) []byte {
 var (
 	linePrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	tabIndent  = regexp.MustCompile(`(?m)^ *\t`)
+	fence      = regexp.MustCompile("(?m)^```")
+	slashes    = regexp.MustCompile(`(?m)^[ \t]*/[/*]\s`)
 	oddSpace   = regexp.MustCompile(`[\x{a0}\x{2000}-\x{200b}\x{202f}]`)
 )
 
@@ -139,6 +145,10 @@ func syntaxError(name, text string, err error) error {
 	lineAt := func(offset int) int { return strings.Count(text[:offset], "\n") + 1 }
 	if at := tabIndent.FindStringIndex(text); at != nil && (strings.Contains(message, "tab") || strings.Contains(message, "cannot start any token")) {
 		line, message = lineAt(at[0]), "the line is indented with a tab, which YAML forbids; use spaces"
+	} else if at := fence.FindStringIndex(text); at != nil {
+		line, message = lineAt(at[0]), "the line is a Markdown fence; remove it"
+	} else if at := slashes.FindStringIndex(text); at != nil {
+		message += fmt.Sprintf("; line %d looks like a comment, which must start with #", lineAt(at[0]))
 	} else if at := oddSpace.FindStringIndex(text); at != nil {
 		message += fmt.Sprintf("; line %d has a no-break or zero-width space, which YAML does not take for a space", lineAt(at[0]))
 	} else if strings.Contains(message, "expected alphabetic or numeric") && strings.Contains(text, "*") {

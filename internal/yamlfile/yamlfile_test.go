@@ -70,6 +70,8 @@ func TestAMessageNamesTheCause(t *testing.T) {
 		"name: a\nname: b":       `f:3: duplicate key "name", first given on line 2`,
 		"name: a\n---\nname: b":  "f:3: a second document starts here",
 		"name: !important":       "f:2: !important is read as a YAML tag",
+		"```\n":                  "f:2: invalid YAML: the line is a Markdown fence",
+		"// note\nname: a":       "line 2 looks like a comment, which must start with #",
 		"name: *gone":            "unknown anchor 'gone'",
 		"name:\u00a0a\non: true": "line 2 has a no-break or zero-width space",
 		"name: a\n<<: 1":         "f:3: << merges mappings",
@@ -101,6 +103,7 @@ func TestLimits(t *testing.T) {
 		for _, c := range [][2]string{
 			{laughs.String(), "more than the limit of 1000000 values"},
 			{"name: &a " + strings.Repeat("x", 1<<20) + "\ntags: [" + strings.Repeat("*a,", 1000) + "]", "more than the limit of 1000000 values"},
+			{"[" + strings.Repeat("a,", 4_000_000) + "]", "more than the limit of 1000000 values"},
 			{"a: &a [*a]", "an alias contains itself"},
 			{strings.Repeat("[", 66) + strings.Repeat("]", 66), "nested deeper than the limit of 64"},
 			{strings.Repeat("[", 1<<20), "max depth"},
