@@ -67,10 +67,10 @@ func summarise(values []float64) (*report.Summary, *benchmath.Sample) {
 }
 
 func percent(a, b float64) *float64 {
-	switch {
-	case a == b:
+	switch a {
+	case b:
 		return new(0.0)
-	case a == 0:
+	case 0:
 		return nil
 	}
 	return new((b - a) / a * 100)

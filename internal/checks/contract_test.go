@@ -60,7 +60,7 @@ func TestMistakesInACheck(t *testing.T) {
 		{`run: [a], files: {/a: {mode: 1}}`, "a file needs exactly one of `content` and `from`"},
 		{`run: [a], files: {/a: {from: gone}}`, `"gone" cannot be read`},
 		{`scenario: []`, `scenario lists nothing`},
-		{`scenario: [{strat: []}]`, `unknown step "strat" (did you mean "start"?)`},
+		{`scenario: [{stort: []}]`, `unknown step "stort" (did you mean "start"?)`},
 		{`scenario: [{wait: {port: 80}}]`, `the wait on line 3 has nothing to act on`},
 		{`scenario: [{start: []}, {wait: {port: 80, log: up}}]`, `wait needs exactly one of`},
 		{`scenario: [{start: []}, {wait: {url: localhost}}]`, `"localhost" is not a URL`},
@@ -150,8 +150,8 @@ func TestSchema(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, contract.HasProbes())
 	for _, check := range []string{
-		"abesnt: /a", "path: /a, onwer: x", "path: /a, type: directory", "path: /a, absent: /b", "run: id", "budget: {donwload: 1}",
-		"config: {env: {A: {contians: x}}}", "scenario: [{wait: {prot: 1}}]", "access: /a, can: fly", "absent: /a, when: {os: linux}",
+		"abesnt: /a", "path: /a, onwer: x", "path: /a, type: directory", "path: /a, absent: /b", "run: id", "budget: {downlod: 1}",
+		"config: {env: {A: {containz: x}}}", "scenario: [{wait: {prot: 1}}]", "access: /a, can: fly", "absent: /a, when: {os: linux}",
 	} {
 		require.Error(t, validate(contractOf([][2]string{{check}})), check)
 	}

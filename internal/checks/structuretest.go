@@ -208,12 +208,12 @@ func (t *existenceTest) evaluate(e *evaluation) error {
 	_, expand := setVariables(e, t.env)
 	name := string(literal(expand(t.Path)))
 	f, err := e.tree.Lstat(name)
-	switch {
-	case errors.Is(err, index.ErrLoop):
-		return fmt.Errorf("%s: %w", name, err)
-	case err != nil && !forbidden(t.ShouldExist):
+	switch missing := errors.Is(err, index.ErrNotExist) || errors.Is(err, index.ErrNotDir); {
+	case missing && !forbidden(t.ShouldExist):
 		e.miss(name, "it to exist", err.Error())
+	case missing:
 	case err != nil:
+		return fmt.Errorf("%s: %w", name, err)
 	case forbidden(t.ShouldExist):
 		e.blame(f, "nothing", describe(f))
 	default:

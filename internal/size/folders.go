@@ -34,11 +34,12 @@ func Folders(img *image.Image) *report.Folder {
 	}
 	root := &report.Folder{Path: "/"}
 	for n, f := range totals {
-		if n.Parent() == nil {
+		switch {
+		case n.Parent() == nil:
 			root = f
-		} else if f.Visible+f.Hidden >= least {
+		case f.Visible+f.Hidden >= least:
 			totals[n.Parent()].Children = append(totals[n.Parent()].Children, f)
-		} else {
+		default:
 			continue
 		}
 		f.Path = n.Path()

@@ -133,10 +133,11 @@ func TestSeveralUsersAtOnce(t *testing.T) {
 				if !assert.NoError(t, err) {
 					return
 				}
-				assert.NoError(t, s.PutBytes([]byte(text)))
+				errPut := s.PutBytes([]byte(text))
 				data, err := os.ReadFile(s.blobPath(digest.FromString(text)))
-				assert.NoError(t, errors.Join(err, s.Close()))
-				assert.Len(t, data, len(text))
+				if assert.NoError(t, errors.Join(errPut, err, s.Close())) {
+					assert.Len(t, data, len(text))
+				}
 			}
 		})
 	}

@@ -86,8 +86,8 @@ func TestAMessageNamesTheCause(t *testing.T) {
 		_, err := decode("version: 1\n" + text)
 		require.ErrorContains(t, err, want, text)
 	}
-	_, err := decode("version: 1\nnmae: a")
-	require.EqualError(t, err, `f:2: unknown key "nmae" (did you mean "name"?)`)
+	_, err := decode("version: 1\nnime: a")
+	require.EqualError(t, err, `f:2: unknown key "nime" (did you mean "name"?)`)
 }
 
 func TestLimits(t *testing.T) {
