@@ -1,0 +1,6 @@
+version: 1
+name: late-cleanup
+images:
+  app:
+    dockerfile: Dockerfile
+    contract: ../contract.yaml

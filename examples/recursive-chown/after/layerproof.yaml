@@ -1,0 +1,6 @@
+version: 1
+name: recursive-chown
+images:
+  app:
+    dockerfile: Dockerfile
+    contract: ../contract.yaml
