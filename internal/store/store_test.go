@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 )
 
 func open(t *testing.T, dir string, limit int64) *Store {
@@ -125,21 +125,19 @@ func TestAStoreInAFolderOfTheUsersLeavesTheirFiles(t *testing.T) {
 
 func TestSeveralUsersAtOnce(t *testing.T) {
 	dir, text := t.TempDir(), strings.Repeat("a", 300_000)
-	var users sync.WaitGroup
-	for range 4 {
-		users.Go(func() {
-			for range 10 {
-				s, err := Open(dir, 0)
-				if !assert.NoError(t, err) {
-					return
-				}
-				errPut := s.PutBytes([]byte(text))
-				data, err := os.ReadFile(s.blobPath(digest.FromString(text)))
-				if assert.NoError(t, errors.Join(errPut, err, s.Close())) {
-					assert.Len(t, data, len(text))
-				}
+	var users errgroup.Group
+	users.SetLimit(4)
+	for range 40 {
+		users.Go(func() error {
+			s, err := Open(dir, 0)
+			if err != nil {
+				return err
 			}
+			errPut := s.PutBytes([]byte(text))
+			data, err := os.ReadFile(s.blobPath(digest.FromString(text)))
+			assert.Len(t, data, len(text))
+			return errors.Join(errPut, err, s.Close())
 		})
 	}
-	users.Wait()
+	require.NoError(t, users.Wait())
 }
