@@ -1,6 +1,16 @@
-# A recreated sandbox starts. Each scenario runs the real gateway, with no model and no network.
+# A recreated sandbox starts. The gateway is the real one, with no model and no network.
 version: 1
 checks:
+  - name: stale state is cleared, and a decoy does not pass for a gateway
+    timeout: 2m
+    files:
+      /tmp/remains: {from: remains.sh, mode: 0755}
+    scenario:
+      - run: [/tmp/remains, plant]
+      - start: ["true"]
+      - wait: {exit: 0}
+      - run: [/tmp/remains, cleared]
+
   - name: started as sandbox, the gateway recovers from stale state and from a kill
     timeout: 5m
     files:
@@ -15,8 +25,9 @@ checks:
         stdout: {contains: "0100007F:21C2 00000000:0000 0A", lacks: ": 00000000:"}
       - run: [cp, .hermes/gateway.token, /tmp/first.token]
       - restart: true
-      - wait: {log: removed stale /sandbox/.hermes/gateway.lock}
       - wait: {url: "http://127.0.0.1:8642/health"}
+      - wait: {log: removed stale /sandbox/.hermes/gateway.lock}
+        timeout: 5s
       - run: [cmp, .hermes/gateway.token, /tmp/first.token]
 
   - name: started as root, the gateway recovers from stale state and from a kill
@@ -36,8 +47,9 @@ checks:
       - run: [ps, -C, hermes, -o, user=]
         stdout: {equals: sandbox}
       - restart: true
-      - wait: {log: removed stale /sandbox/.hermes/gateway.lock}
       - wait: {url: "http://127.0.0.1:18642/health"}
+      - wait: {log: removed stale /sandbox/.hermes/gateway.lock}
+        timeout: 5s
 
   - name: a live gateway is left alone
     timeout: 5m

@@ -4,7 +4,7 @@ FROM base
 USER root
 WORKDIR /sandbox/.openclaw-data
 RUN mkdir -p agents/main extensions/demo/bin workspace/.notes ../.openclaw \
- && echo dot > .legacy-dotfile \
+ && echo LEGACY=1 > .env \
  && echo nested > workspace/.notes/.keep \
  && echo session > agents/main/session.txt \
  && printf '#!/bin/sh\necho tool\n' > extensions/demo/bin/tool \
