@@ -4,24 +4,32 @@ ROOT     := .cache/debian.tar
 STAND_IN := --replace debian:trixie-slim=$(ROOT)
 HELPERS  := internal/helperbin/prebuilt/linux-amd64 internal/helperbin/prebuilt/linux-arm64
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-GO_BUILD := CGO_ENABLED=0 go build -trimpath
 LDFLAGS  := -s -w -X github.com/layerproof/layerproof/internal/cli.version=$(VERSION)
 # A private buildkitd needs root.
 AS_ROOT  := $(if $(BUILDKIT_HOST),,scripts/as-root)
 
-export PATH := $(CURDIR)/bin:$(PATH)
+PREFIX    ?= /usr/local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+BENCH     ?= reference scaling dagger
+ROUNDS    ?= 3
+FUZZTIME  ?= 30s
 
-.PHONY: build demo full-images test test-images test-dagger test-action lint bench fuzz docs release clean engine test-tools
+export PATH := $(CURDIR)/bin:$(PATH)
+# With the same settings everywhere, the build, the linters and the tests compile each package once.
+export CGO_ENABLED ?= 0
+export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
+
+.PHONY: build engine demo full-images install release lint test-tools test test-images test-race test-dagger fuzz bench generate clean
 
 build: $(HELPERS)
-	$(GO_BUILD) -ldflags '$(LDFLAGS)' -o bin/layerproof ./cmd/layerproof
+	go build -ldflags '$(LDFLAGS)' -o bin/layerproof ./cmd/layerproof
 
 internal/helperbin/prebuilt/linux-%: $(shell find internal/helper -name '*.go' ! -name '*_test.go')
-	GOOS=linux GOARCH=$* $(GO_BUILD) -buildvcs=false -ldflags '-s -w' -o $@ ./internal/helper/main
+	GOOS=linux GOARCH=$* go build -buildvcs=false -ldflags '-s -w' -o $@ ./internal/helper/main
 
 bin/buildkitd: tools/go.mod
 	@echo "Building buildkitd and buildctl into bin/, which takes a few minutes, once."
-	cd tools && CGO_ENABLED=0 go build -o ../bin/ tool
+	cd tools && go build -ldflags '-s -w' -o ../bin/ tool
 
 engine: $(if $(BUILDKIT_HOST),,bin/buildkitd)
 	@$(if $(BUILDKIT_HOST),,scripts/install runc)
@@ -38,13 +46,57 @@ full-images: build engine $(ROOT)
 	@echo "No registry is used: $(ROOT), made with mmdebstrap, stands in for debian:trixie-slim."
 	$(AS_ROOT) layerproof run -f images/layerproof.yaml $(STAND_IN)
 
+install: build engine
+	install -D -t $(PREFIX)/bin bin/layerproof $(if $(BUILDKIT_HOST),,bin/buildkitd)
+
+release: $(HELPERS)
+	scripts/release $(VERSION) '$(LDFLAGS)' $(PLATFORMS)
+
+lint:
+	@scripts/install-tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint 2.12.2
+	@scripts/install-tool actionlint github.com/rhysd/actionlint/cmd/actionlint 1.7.12
+	@scripts/install shellcheck
+	go vet ./...
+	golangci-lint run
+	actionlint
+	shellcheck scripts/* action/* .ci/run
+
 test-tools: build bin/buildkitd $(ROOT)
-	@scripts/install runc busybox-static skopeo umoci chromium git python3 socat gcc libcap2-bin attr xz-utils openssh-client
+	@scripts/install runc busybox-static skopeo umoci chromium git python3 procps socat xz-utils openssh-client jq
 
 test: test-tools
-	scripts/as-root go test -race -timeout 30m $(shell go list ./... | grep -v /e2e)
 	python3 -B -m unittest discover -s images/base/tests
-	scripts/as-root go test -timeout 30m ./e2e/...
+	scripts/as-root go test -short -timeout 30m ./...
+
+# Every test of the shipped images, of which `make test` runs the quicker ones.
+test-images: test-tools
+	scripts/as-root go test -timeout 2h ./e2e/images
+
+test-race: test-tools
+	@scripts/install gcc libc6-dev
+	CGO_ENABLED=1 go build -race -o bin/race/layerproof ./cmd/layerproof
+	PATH="$(CURDIR)/bin/race:$$PATH" CGO_ENABLED=1 scripts/as-root go test -race -short -timeout 2h $(shell go list ./... | grep -v e2e/images)
+
+test-dagger:
+	@command -v dagger > /dev/null || { echo "This needs Dagger's CLI on PATH, in the version that dagger.json names."; exit 1; }
+	@$(MAKE) --no-print-directory test-tools
+	@scripts/install-tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint 2.12.2
+	timeout 30m dagger --silent develop
+	cd .dagger && go vet ./... && golangci-lint run
+	scripts/as-root go test -count=1 -timeout 3h ./e2e -dagger
+
+fuzz:
+	@grep -rE '^func Fuzz' --include='*_test.go' internal | sed -E 's|/[^/]*:func (\w+).*| \1|' | \
+	  while read -r folder name; do go test ./$$folder -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit 1; done
+
+bench: build bin/buildkitd $(ROOT)
+	@scripts/install runc pigz busybox-static
+	@scripts/install-tool dive github.com/wagoodman/dive 0.13.1
+	scripts/as-root go run ./internal/bench -rounds $(ROUNDS) $(BENCH)
+
+# Writes the JSON Schemas and the list of the public surface again.
+generate:
+	go test ./internal/promises -update
 
 clean:
 	rm -rf bin dist out .cache $(HELPERS)

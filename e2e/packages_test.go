@@ -18,19 +18,30 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var toolbox struct {
+var shared struct {
 	sync.Mutex
-	ref string
+	built []string
 }
 
-// toolboxImage gives a Debian image with the real package managers. It is built once.
+// sharedImage builds an image on the Debian root once, and gives its reference.
+func sharedImage(t *testing.T, name, steps string) string {
+	shared.Lock()
+	defer shared.Unlock()
+	ref := world.address + "/" + name + ":1"
+	if !slices.Contains(shared.built, ref) {
+		p := newProject(t, "-- Dockerfile --\nFROM debian:trixie-slim"+steps)
+		p.dagger = false
+		p.exits(0, p.do("publish", "--caches=off", "--compression=zstd", "--tag="+ref, "--replace=debian:trixie-slim="+filepath.Join(repository, ".cache/debian.tar")))
+		shared.built = append(shared.built, ref)
+	}
+	return ref
+}
+
+func debianImage(t *testing.T) string { return sharedImage(t, "debian", "") }
+
+// toolboxImage has the real package managers.
 func toolboxImage(t *testing.T) string {
-	toolbox.Lock()
-	defer toolbox.Unlock()
-	if toolbox.ref == "" {
-		p := newProject(t, `
--- Dockerfile --
-FROM debian:trixie-slim
+	return sharedImage(t, "toolbox", `
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends ca-certificates node-corepack python3-pip golang-go make \
  && rm -rf /var/lib/apt/lists/* /usr/share/go-*/test /usr/share/go-*/src/cmd
@@ -40,11 +51,6 @@ RUN corepack npm@11.6.0 install --global --force --no-fund --no-audit npm@11.6.0
  && useradd --create-home app && rm -rf /root/.npm /root/.cache /tmp/*
 ENV NPM_CONFIG_UPDATE_NOTIFIER=false NPM_CONFIG_AUDIT=false NPM_CONFIG_FUND=false PIP_BREAK_SYSTEM_PACKAGES=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 `)
-		p.dagger = false
-		p.exits(0, p.do("publish", "--caches=off", "--compression=zstd", "--tag=WORLD/toolbox:1", "--replace=debian:trixie-slim="+filepath.Join(repository, ".cache/debian.tar")))
-		toolbox.ref = world.address + "/toolbox:1"
-	}
-	return toolbox.ref
 }
 
 func zipOf(t *testing.T, files map[string]string) []byte {
@@ -66,6 +72,7 @@ func servePackages(t *testing.T, prefix string) {
 	base := "http://" + world.inside() + prefix
 
 	module := gzipOf(tarOf(regular("package/package.json", `{"name": "greet", "version": "1.0.0", "bin": {"greet": "cli.js"}}`, 0o644),
+		regular("package/origin", prefix, 0o644),
 		regular("package/cli.js", "#!/usr/bin/env node\nconsole.log('greetings')\n", 0o755)))
 	sum := sha512.Sum512(module)
 	world.serve(prefix+"/download/greet-1.0.0.tgz", module)

@@ -14,14 +14,18 @@ concurrency:
 
 jobs:
   test:
+    strategy:
+      fail-fast: false
+      matrix:
+        command: [.ci/run, make test-race, make test-images]
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - uses: actions/setup-go@v6
         with: {go-version-file: tools/go.mod}
-      - run: .ci/run
+      - run: ${{ matrix.command }}
 
   dagger:
     runs-on: ubuntu-24.04

@@ -124,8 +124,10 @@ func (m *mounter) mount(t *tool, n *plan.Node, customPath string) {
 	}
 	n.MountCache(dest, mount.Cache)
 	for _, name := range t.variables {
-		// A tool that removes its cache folder could not remove the mount's root.
-		n.SetEnv(name, path.Join(dest, "cache"))
+		if name != oldGypVariable || !hasNewGyp(n.Origin()) {
+			// A tool that removes its cache folder could not remove the mount's root.
+			n.SetEnv(name, path.Join(dest, "cache"))
+		}
 	}
 	for name, value := range t.fixed {
 		n.SetEnv(name, value)
@@ -133,4 +135,15 @@ func (m *mounter) mount(t *tool, n *plan.Node, customPath string) {
 	if t.name == apt {
 		n.ConfigureApt(m.root, fmt.Sprintf("Dir::Cache::archives %q;\nBinary::apt::APT::Keep-Downloaded-Packages \"true\";\n", dest+"/"))
 	}
+}
+
+var newGyp = re(`^node-gyp\t(?:1[2-9]|[2-9]\d)\.`)
+
+// hasNewGyp reports whether a base's own npm has a node-gyp that needs no oldGypVariable.
+func hasNewGyp(base *plan.Base) bool {
+	if base == nil || base.Image == nil {
+		return false
+	}
+	f, err := base.Image.Tree().Stat("/usr/local/lib/node_modules/npm/node_modules/node-gyp/package.json")
+	return err == nil && newGyp.MatchString(f.More().Digest)
 }

@@ -37,6 +37,9 @@ func re(pattern string) *regexp.Regexp {
 
 const apt = "apt"
 
+// oldGypVariable is the only one that node-gyp 11.2 reads. npm warns about it from version 11 on.
+const oldGypVariable = "npm_config_devdir"
+
 var tools = []*tool{
 	{
 		name: "npm", variables: []string{"npm_config_cache"}, also: []string{"npm_config_offline"},
@@ -48,10 +51,10 @@ var tools = []*tool{
 		symptom: re(`ENOTCACHED|EINTEGRITY|only-if-cached|cache folder contains root-owned`),
 	},
 	{
-		name: "node-gyp", variables: []string{"npm_package_config_node_gyp_devdir"}, also: []string{"npm_config_devdir"}, oneWriter: true, underXDG: true,
+		name: "node-gyp", variables: []string{"npm_package_config_node_gyp_devdir", oldGypVariable}, oneWriter: true, underXDG: true,
 		runs: re(`\bnode-gyp\b`), home: re(`\.cache/node-gyp\b|/\.node-gyp\b`), sets: re(`\bdevdir\b`),
 		offline: re(`\bnode-gyp\s+install\b`), cleans: re(`\bnode-gyp\s+remove\b`),
-		files: map[string]*regexp.Regexp{".npmrc": re(`(?m)^\s*devdir\s*=`)},
+		files: map[string]*regexp.Regexp{".npmrc": re(`(?m)^\s*devdir\s*=`)}, symptom: re(`npm error.*devdir`),
 	},
 	{
 		name: "electron", variables: []string{"electron_config_cache"}, also: []string{"ELECTRON_CACHE"}, underXDG: true,
@@ -69,8 +72,8 @@ var tools = []*tool{
 		symptom: re(`Can't make a request in offline mode|Integrity check failed`),
 	},
 	{
-		name: "pnpm", variables: []string{"npm_config_store_dir", "pnpm_config_store_dir"}, onDemand: true,
-		runs: re(`\bpnpm\b`), home: re(`pnpm/store\b|\.pnpm-store\b`), sets: re(`(?i)\bstore[-_]?dir\b|global[-_]?virtual[-_]?store`),
+		name: "pnpm", variables: []string{"npm_config_store_dir", "pnpm_config_store_dir", "npm_config_cache_dir", "pnpm_config_cache_dir"}, onDemand: true,
+		runs: re(`\bpnpm\b`), home: re(`pnpm/store\b|\.pnpm-store\b|\.cache/pnpm\b`), sets: re(`(?i)\bstore[-_]?dir\b|global[-_]?virtual[-_]?store`),
 		offline: re(`\bpnpm\s+(?:fetch|store\s+add|dlx)\b|\bpnpm\s…--offline\b`), cleans: re(`\bpnpm\s+store\s+prune\b|\brm\s…\bpnpm\s+store\s+path`),
 		files: map[string]*regexp.Regexp{
 			".npmrc": re(`store-dir|global-virtual-store`), "pnpm-workspace.yaml": re(`storeDir|GlobalVirtualStore`),

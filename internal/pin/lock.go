@@ -14,6 +14,7 @@ import (
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
@@ -56,12 +57,24 @@ func Read(path string) (*Lock, error) {
 	if n == nil {
 		return nil, err
 	}
-	lock, d := &Lock{}, yamlfile.Decoder{File: File, Problems: problem.Of(err)}
-	d.Document(n, version, lock)
-	for _, ref := range lock.Refs() {
+	written, lock, d := &Lock{}, &Lock{Images: map[string]yamlfile.Located[Entry]{}}, yamlfile.Decoder{File: File, Problems: problem.Of(err)}
+	d.Document(n, version, written)
+	// A pin that someone spelt another way must not be passed over in silence.
+	for _, ref := range written.Refs() {
+		entry, platforms := written.Images[ref], map[string]Digest{}
 		if _, err := reference.ParseNormalizedNamed(ref); err != nil {
-			d.Errorf(lock.Images[ref].Line, "%q is not a reference: %v", ref, err)
+			d.Errorf(entry.Line, "%q is not a reference: %v", ref, err)
+		} else if _, twice := lock.Get(Normalize(ref)); twice {
+			d.Errorf(entry.Line, "%s is pinned twice; keep one", Normalize(ref))
 		}
+		for _, name := range slices.Sorted(maps.Keys(entry.Value.Platforms)) {
+			platform, err := oci.ParsePlatform(name)
+			if platforms[oci.FormatPlatform(platform)] = entry.Value.Platforms[name]; err != nil {
+				d.Errorf(entry.Line, "%v", err)
+			}
+		}
+		entry.Value.Platforms = platforms
+		lock.Images[Normalize(ref)] = entry
 	}
 	if len(d.Problems) > 0 {
 		return nil, d.Problems
@@ -104,6 +117,9 @@ func (l *Lock) Text() []byte {
 	for _, ref := range l.Refs() {
 		e := l.Images[ref].Value
 		fmt.Fprintf(&out, "\n  %q:\n    index: %s\n    platforms:", ref, e.Index)
+		if len(e.Platforms) == 0 {
+			out.WriteString(" {}")
+		}
 		for _, platform := range slices.Sorted(maps.Keys(e.Platforms)) {
 			fmt.Fprintf(&out, "\n      %s: %s", platform, e.Platforms[platform])
 		}

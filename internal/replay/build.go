@@ -67,7 +67,18 @@ func (e *Engine[D]) Build(ctx context.Context, request engine.Build) (export eng
 		return export, fmt.Errorf("read Dagger's export: %w", err)
 	}
 	defer saved.Close()
+	restoreBase(saved.Images[0], request.Plan)
 	return export, export.Collect(ctx, saved.Images[0], request.Sink)
+}
+
+// restoreBase names the first layers of an export as the base does. Dagger forgets the blobs of an image that it has
+// imported, and packs their files again in its own way. The sealer still checks that the count adds up.
+func restoreBase(export *oci.Image, p *plan.Plan) {
+	if base := p.Root.Origin(); base != nil {
+		original := base.Image.OCI()
+		copy(export.Manifest.Layers, original.Manifest.Layers)
+		copy(export.Config.RootFS.DiffIDs, original.Config.RootFS.DiffIDs)
+	}
 }
 
 func (b *build[D]) emit(event engine.Event) {

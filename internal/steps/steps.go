@@ -96,12 +96,12 @@ func (r *Recorder) Observe(e engine.Event) {
 		return
 	}
 	rec.endTask()
-	// BuildKit reports a node again when it later unpacks or exports it.
-	first := rec.status == ""
-	if rec.elapsed = max(rec.elapsed, e.Elapsed); first || e.Status == report.Failed {
+	// BuildKit reports fetching, unpacking or exporting a node's layer as if the node had run, before or after its real end.
+	news := rec.status == "" || e.Status != rec.status && (e.Status == report.Failed || e.Status == report.Cached && rec.status == report.Ran && rec.log == nil)
+	if rec.elapsed = max(rec.elapsed, e.Elapsed); news {
 		rec.status = e.Status
 	}
-	if first && step.Node() == e.Node && !r.quiet {
+	if news && step.Node() == e.Node && !r.quiet {
 		r.display.Notef("%-7s %8s  %s", e.Status, units.Seconds(e.Elapsed.Seconds()), title)
 	}
 }
