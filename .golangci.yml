@@ -23,6 +23,9 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    modernize:
+      # It would have a builder for every short message that is put together in a loop.
+      disable: [stringsbuilder]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -40,9 +40,14 @@ func newRuntime(scratch string, ssh *dagger.Socket) *runtime {
 	})}
 }
 
-// serve starts a service, and gives the address at which the module reaches it.
+// serve starts a service, and gives the address at which the module reaches it. Steps find it by its host name. A binding
+// would become part of their cache keys, and a service on the caller's machine is a new one in each session.
 func (r *runtime) serve(ctx context.Context, named NamedService) (string, error) {
-	service, err := named.Service.Start(ctx)
+	service := named.Service
+	if host, _, _ := net.SplitHostPort(named.Address); host != "localhost" && net.ParseIP(host) == nil {
+		service = service.WithHostname(host)
+	}
+	service, err := service.Start(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -127,11 +132,6 @@ func (r *runtime) Exec(ctx context.Context, e replay.Exec[*dagger.Directory]) (*
 	}
 	for _, v := range e.SecretEnv {
 		c = c.WithSecretVariable(v.Name, dag.SetSecret(v.ID, v.Value))
-	}
-	for address, s := range r.services {
-		if host, _, _ := net.SplitHostPort(address); e.Network && host != "localhost" && net.ParseIP(host) == nil {
-			c = c.WithServiceBinding(host, s.service)
-		}
 	}
 	if e.User != "" {
 		c = c.WithUser(e.User)

@@ -168,7 +168,7 @@ func TestAnEpochGivesOneDigestFromAnyCheckoutOnEitherEngine(t *testing.T) {
 		digests = append(digests, r.Images[0].Digest)
 		layers := openImage(t, p.archive("app")).Layers()
 		assert.Equal(t, longAgo.Unix(), layers[0][0].ModTime, "the base is not touched")
-		assert.EqualValues(t, 1e9, layers[2][0].ModTime)
+		assert.EqualValues(t, 1_000_000_000, layers[2][0].ModTime)
 	}
 	assert.Equal(t, digests[0], digests[1])
 }

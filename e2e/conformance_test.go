@@ -100,7 +100,8 @@ func conformanceProject(t *testing.T) (*project, []conformanceCase) {
 	p := newProject(t, "")
 	p.env = []string{"TOKEN=a value that stays secret"}
 	writeContext(p)
-	files := append(txtar.Parse([]byte(read(t, "testdata/conformance.txtar"))).Files,
+	files := txtar.Parse([]byte(read(t, "testdata/conformance.txtar"))).Files
+	files = append(files,
 		txtar.File{Name: "crlf-and-bom", Data: []byte("\ufeffFROM BUSYBOX\r\nRUN echo one \\\r\n  two > /joined\r\nENV A=b\r\n")},
 		txtar.File{Name: "huge", Data: []byte(hugeDockerfile())})
 	var cases []conformanceCase

@@ -48,12 +48,12 @@ func newProject(t *testing.T, files string, words ...string) *project {
 }
 
 // commandLineProject is for what only the command line has, which a run on Dagger leaves to `make test`.
-func commandLineProject(t *testing.T, files string, words ...string) *project {
+func commandLineProject(t *testing.T, files string) *project {
 	t.Helper()
 	if *onDagger {
 		t.Skip("the command line alone has this")
 	}
-	return newProject(t, files, words...)
+	return newProject(t, files)
 }
 
 func (p *project) write(files string) {

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"os"
@@ -36,8 +37,7 @@ RUN wget -q http://INSIDE/NONCE/$ROUND; sleep $PAUSE; head -c 4000000 /dev/urand
 version: 1
 checks: [{run: [test, -s, /data]}]
 `)
-	cache, err := os.MkdirTemp(scratch, "")
-	require.NoError(t, err)
+	cache = filepath.Join(scratch, rand.Text()[:8]) // short, to leave room for the socket's name
 	p.env = []string{"BUILDKIT_HOST=", "LAYERPROOF_CACHE=" + cache}
 	return p, cache
 }
@@ -89,7 +89,7 @@ func requireCleanedUp(t *testing.T, p *project, cache string) {
 	p.run(0, "--build-arg=ROUND=last")
 	assert.Equal(t, "last", wholeRound(t, p.out))
 	assert.NoDirExists(t, filepath.Join(p.out, "previous"))
-	assert.Empty(t, p.must("find", cache, p.out, "-path", cache+"/tmp/*", "-o", "-path", "*/.layerproof/*/*"))
+	assert.Empty(t, p.must("find", cache, p.out, "-path", cache+"/store.tmp/*", "-o", "-path", "*/.layerproof/*/*"))
 }
 
 func TestAnInterruptLeavesNoDaemonNoMountAndNoHalfOutput(t *testing.T) {

@@ -89,6 +89,12 @@ checks:
       - start: ["8081"]
       - {wait: {port: 9}, timeout: 1s}
       - run: ["false"]
+  - name: "fail step 2 (line 49): expected exit code 0, found 1"
+    timeout: 24h
+    scenario:
+      - {start: ["8082"]}
+      - run: ["false"]
+      - wait: {log: never}
   - name: "fail found that it exited with code 0"
     scenario: [{start: [not-a-port]}, {wait: {port: 8080}}]
 -- structure.yaml --

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -215,7 +216,9 @@ func TestPublishPushesWhatPassedAndABaseIsThenReused(t *testing.T) {
 	p.must("cp", "-r", p.dir, clone)
 	p.dir = clone
 	p.put("unused", "edited")
-	reuse := func(exit int, args ...string) report.Reuse { return *p.run(exit, append(args, "child")...).image("base").Reuse }
+	reuse := func(exit int, args ...string) report.Reuse {
+		return *p.run(exit, append(args, "child")...).image("base").Reuse
+	}
 	r := p.run(0, "child")
 	assert.True(t, r.image("base").Reuse.Pulled, r.image("base").Reuse.Reason)
 	assert.Equal(t, published.Images[0].Digest, r.image("child").Bases[0].Digest)
@@ -300,9 +303,7 @@ func TestAFaultyRegistryEndsInARetryOrAClearError(t *testing.T) {
 		return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			answer := httptest.NewRecorder()
 			next.ServeHTTP(answer, r)
-			for key, values := range answer.Header() {
-				w.Header()[key] = values
-			}
+			maps.Copy(w.Header(), answer.Header())
 			_, _ = w.Write(change(answer.Body.Bytes())) // a short write is the point
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -136,10 +137,10 @@ func parseSecret(text string) (id string, secret spec.Secret, err error) {
 	if secret == (spec.Secret{}) {
 		secret.Env = id
 	}
-	unknown := slices.ContainsFunc(slices.Collect(maps.Keys(fields)), func(key string) bool { return !strings.Contains(" id src source env type ", " "+key+" ") })
-	if id == "" || unknown || secret.Validate() != nil {
+	maps.DeleteFunc(fields, func(key, _ string) bool { return slices.Contains([]string{"id", "src", "source", "env", "type"}, key) })
+	if id == "" || len(fields) > 0 || secret.Validate() != nil {
 		// The text is not repeated, since it may be the secret itself.
-		return "", secret, fmt.Errorf("--secret takes %s or %s", "id=ID,src=FILE", "id=ID,env=VARIABLE")
+		return "", secret, errors.New("--secret takes id=ID,src=FILE or id=ID,env=VARIABLE")
 	}
 	return id, secret, nil
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/layerproof/layerproof/internal/diff"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/index"
@@ -54,8 +52,8 @@ type DiffOptions struct {
 func Diff(ctx context.Context, a, b string, opts DiffOptions) (*report.Diff, error) {
 	return within(ctx, opts.Options, func(w *workspace) (*report.Diff, error) {
 		for _, glob := range opts.Ignore {
-			if !doublestar.ValidatePattern(glob) {
-				return nil, fmt.Errorf(`--ignore: %q is not a valid glob; put a \ before a literal [ or {`, glob)
+			if err := index.CheckGlob(glob); err != nil {
+				return nil, fmt.Errorf("--ignore: %w", err)
 			}
 		}
 		first, errA := w.openGiven(ctx, a)

@@ -8,6 +8,7 @@ package pipeline
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"strings"
 
@@ -120,9 +121,7 @@ func (a assignments) over(name string, file map[string]string) map[string]string
 func merge(layers ...map[string]string) map[string]string {
 	merged := map[string]string{}
 	for _, layer := range layers {
-		for key, value := range layer {
-			merged[key] = value
-		}
+		maps.Copy(merged, layer)
 	}
 	return merged
 }

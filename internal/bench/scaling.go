@@ -30,7 +30,9 @@ func (b *bench) scaling() {
 		dir := fmt.Sprint("steps-", count)
 		write(dir+"/busybox", string(must(os.ReadFile("/bin/busybox"))))
 		write(dir+"/Dockerfile", "FROM scratch\nCOPY --chmod=755 busybox /\nARG NONCE\n"+strings.Repeat("RUN [\"/busybox\", \"mktemp\", \"/XXXXXX\"]\n", count))
-		return func() sample { return run("layerproof", "run", "-f", dir, "-o", dir+"-out", "--build-arg=NONCE="+rand.Text()) }
+		return func() sample {
+			return run("layerproof", "run", "-f", dir, "-o", dir+"-out", "--build-arg=NONCE="+rand.Text())
+		}
 	}
 	checks := func(count int) func() sample {
 		file, text := fmt.Sprint("checks-", count, ".yaml"), "version: 1\nchecks:\n"

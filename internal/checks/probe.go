@@ -139,9 +139,13 @@ func (c *exitCode) UnmarshalText(text []byte) error {
 	return nil
 }
 
+func (x expectation) exit() helper.ExitCode {
+	return helper.ExitCode(*cmp.Or(x.Exit, new(exitCode("0"))))
+}
+
 func (x expectation) test(o helper.Outcome) ([]breach, error) {
 	var breaches []breach
-	if want := *cmp.Or(x.Exit, new(exitCode("0"))); want != "any" && want != exitCode(fmt.Sprint(o.Exit)) && (want != "nonzero" || o.Exit == 0) {
+	if want := x.exit(); !want.Allows(o.Exit) {
 		breaches = append(breaches, breach{"exit code " + string(want), fmt.Sprint(o.Exit)})
 	}
 	for i, rules := range []*textRules{x.Stdout, x.Stderr} {
@@ -184,6 +188,9 @@ func (c *container) perform(e *evaluation, acts []act) error {
 	acts = append(writes, acts...)
 	var script helper.Probe
 	for _, a := range acts {
+		if a.expect != nil {
+			a.Exit = a.expect.exit()
+		}
 		script.Actions = append(script.Actions, a.Action)
 	}
 	outcomes, err := e.Probe(e.ctx, e.result.Name, script, helper.Confinement{NoNetwork: c.Network == "none", ReadOnlyRoot: c.ReadOnly})

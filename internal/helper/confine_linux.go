@@ -75,12 +75,12 @@ func remountReadOnly(path string) error {
 func protectKernelFiles() error {
 	// A new sysfs also lists the interfaces of the new network namespace, not the old.
 	errs := []error{syscall.Mount("tmpfs", "/sys", "tmpfs", syscall.MS_RDONLY, ""), syscall.Mount("sysfs", "/sys", "sysfs", syscall.MS_NOSUID|syscall.MS_NODEV|syscall.MS_NOEXEC, ""), remountReadOnly("/sys")}
-	for _, path := range strings.Fields("/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger") {
+	for path := range strings.FieldsSeq("/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger") {
 		if _, err := os.Stat(path); err == nil {
 			errs = append(errs, syscall.Mount(path, path, "", syscall.MS_BIND, ""), remountReadOnly(path))
 		}
 	}
-	for _, path := range strings.Fields(`/proc/acpi /proc/asound /proc/kcore /proc/keys /proc/latency_stats /proc/timer_list
+	for path := range strings.FieldsSeq(`/proc/acpi /proc/asound /proc/kcore /proc/keys /proc/latency_stats /proc/timer_list
 		/proc/timer_stats /proc/sched_debug /proc/scsi /sys/firmware /sys/devices/virtual/powercap`) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			errs = append(errs, syscall.Mount("tmpfs", path, "tmpfs", syscall.MS_RDONLY, ""))

@@ -19,9 +19,6 @@ var quoter = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`
 // Quote gives the glob that matches just this path.
 func Quote(p string) string { return quoter.Replace(p) }
 
-// maxSpellings bounds the patterns that a glob stands for, which double with each pair of braces.
-const maxSpellings = 10_000
-
 // CheckGlob refuses a pattern that is malformed, or that would take too long to match.
 func CheckGlob(pattern string) error {
 	if len(pattern) > limits.PathLength {
@@ -32,8 +29,8 @@ func CheckGlob(pattern string) error {
 	}
 	spellings := 1
 	for _, group := range strings.Split(pattern, "{")[1:] {
-		if spellings *= strings.Count(group, ",") + 1; spellings > maxSpellings {
-			return fmt.Errorf("%.60q… has more than the limit of %d combinations of { }; split it", pattern, maxSpellings)
+		if spellings *= strings.Count(group, ",") + 1; spellings > limits.GlobSpellings {
+			return fmt.Errorf("%.60q… has more than the limit of %d combinations of { }; split it", pattern, limits.GlobSpellings)
 		}
 	}
 	return nil

@@ -7,9 +7,6 @@ import (
 	"github.com/layerproof/layerproof/internal/limits"
 )
 
-// maxText bounds what an index keeps beside its entries, since one header may carry a megabyte and compress to nothing.
-const maxText = 1 << 30
-
 // Tally is the size of the indexes so far. The scans of one image share one, so that the limits hold for the image
 // while its layers are still being read.
 type Tally struct{ entries, text atomic.Int64 }
@@ -24,8 +21,8 @@ func (t *Tally) add(e *Entry) error {
 	if t.entries.Add(1) > limits.Entries {
 		return errTooMany
 	}
-	if t.text.Add(int64(text)) > maxText {
-		return fmt.Errorf("the image has more than the limit of %d GiB of names, attributes and package records", maxText>>30)
+	if t.text.Add(int64(text)) > limits.Text {
+		return fmt.Errorf("the image has more than the limit of %d GiB of names, attributes and package records", limits.Text>>30)
 	}
 	return nil
 }

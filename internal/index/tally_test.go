@@ -17,7 +17,7 @@ func TestTheLimitsHoldAcrossLayers(t *testing.T) {
 	tw := tar.NewWriter(&layer)
 	require.NoError(t, tw.WriteHeader(&tar.Header{Name: "a", PAXRecords: map[string]string{xattrPrefix + "user.a": strings.Repeat("x", 1000)}}))
 	require.NoError(t, tw.Close())
-	for want, start := range map[string][2]int64{"10000000 entries": {limits.Entries - 1, 0}, "1 GiB of names, attributes": {0, maxText - 1500}} {
+	for want, start := range map[string][2]int64{"10000000 entries": {limits.Entries - 1, 0}, "1 GiB of names, attributes": {0, limits.Text - 1500}} {
 		opts := Options{Tally: &Tally{}}
 		opts.Tally.entries.Store(start[0])
 		opts.Tally.text.Store(start[1])

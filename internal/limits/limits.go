@@ -10,10 +10,12 @@ import (
 
 // The limits on files that people write.
 const (
-	TextFile     = 8 << 20 // bytes in a project file, contract, lock file or Dockerfile
-	YAMLDepth    = 64
-	YAMLNodes    = 1_000_000 // values in a document, once its aliases are expanded
-	IncludeDepth = 16
+	TextFile      = 8 << 20 // bytes in a project file, contract, lock file or Dockerfile
+	YAMLDepth     = 64
+	YAMLNodes     = 1_000_000 // values in a document, once its aliases are expanded
+	IncludeDepth  = 16
+	Images        = 1000
+	GlobSpellings = 10_000 // combinations of the braces in a glob, each of which is matched by itself
 )
 
 // The limits on images.
@@ -21,6 +23,7 @@ const (
 	Document     = 16 << 20 // bytes in a manifest, index or config
 	IndexDepth   = 8
 	Entries      = 10_000_000 // in all of an image's layers
+	Text         = 1 << 30    // bytes in those entries' names, attributes and package records
 	PathLength   = 4096
 	LayerBytes   = 256 << 30 // of one layer, or one archive, decompressed
 	LayerPadding = 16 << 20  // bytes after the end of a layer's tar stream

@@ -92,9 +92,10 @@ func Survey(ctx context.Context, in Input) (Outline, error) {
 		return &resolver{bases: map[digest.Digest]*Base{}, resolve: func(_ context.Context, ref string, platform ocispec.Platform) (*Base, error) {
 			mu.Lock()
 			defer mu.Unlock()
-			if mark == "" {
+			switch mark {
+			case "":
 				outline.Uses = append(outline.Uses, Use{Ref: ref, Platform: platform})
-			} else if mark == ref {
+			case ref:
 				return nil, errMarked
 			}
 			base := &Base{}

@@ -139,8 +139,3 @@ func Cause(err error) error {
 
 // ByLine orders the mistakes of one file.
 func ByLine(a, b report.Problem) int { return a.Line - b.Line }
-
-// OnLine matches the mistakes on a line.
-func OnLine(line int) func(report.Problem) bool {
-	return func(p report.Problem) bool { return p.Line == line }
-}

@@ -48,7 +48,7 @@ func TestTheDaggerModuleHasAllThatItNeedsToLoad(t *testing.T) {
 		} else if module != "" {
 			const cure = "%s: run `dagger develop`, or `go mod tidy` in .dagger"
 			assert.GreaterOrEqual(t, semver.Compare(modules[module], ours[module]), 0, cure, module)
-			assert.True(t, strings.Contains(sums, module+" "+modules[module]+" h1:"), cure, module)
+			assert.Positive(t, strings.Count(sums, module+" "+modules[module]+" h1:"), cure, module)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/caches"
+	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/yamlfile"
@@ -98,9 +99,6 @@ func (t *Tag) UnmarshalText(text []byte) error {
 
 type images []*Image
 
-// maxImages is far above real use. Each image is planned, and looked for by the others.
-const maxImages = 1000
-
 // A name is one component of a reference, so it can stand in a FROM, and cannot be a path.
 var namePattern = regexp.MustCompile(`^[a-z0-9]+(?:(?:[._]|-+)[a-z0-9]+)*$`)
 
@@ -116,8 +114,8 @@ func (list *images) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node
 	if len(n.Keys) == 0 {
 		d.Errorf(n.Line, "the project has no images; add one, such as `app: {dockerfile: Dockerfile}`")
 	}
-	if len(n.Keys) > maxImages {
-		d.Errorf(n.Line, "the project has more than the limit of %d images; split it", maxImages)
+	if len(n.Keys) > limits.Images {
+		d.Errorf(n.Line, "the project has more than the limit of %d images; split it", limits.Images)
 		return
 	}
 	for i, k := range n.Keys {
