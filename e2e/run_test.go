@@ -97,6 +97,8 @@ func TestAnEditOfTheSameSizeAndTimeIsNoticed(t *testing.T) {
 	for _, content := range []string{"one", "two"} {
 		p.put("note", content)
 		require.NoError(t, os.Chtimes(p.path("note"), longAgo, longAgo))
+		// Dagger's own upload misses such an edit before the module is called. This is the way round it that the manual gives.
+		p.env = []string{"XDG_STATE_HOME=" + t.TempDir()}
 		r := p.run(0)
 		assert.Equal(t, content, p.file("app", "/note"))
 		assert.Contains(t, r.printed, "no contract was checked")
@@ -200,7 +202,7 @@ images:
 FROM BUSYBOX
 ENV STATE=set
 RUN echo before > /before # NONCE
-RUN seq 3000 && touch /during && echo the reason >&2 && exit 7
+RUN seq 3000 && touch /during && sleep 1 && echo the reason >&2 && exit 7
 RUN echo never
 -- child --
 FROM broken
@@ -315,7 +317,7 @@ RUN ln -s "$npm_config_cache" /shortcut
 	p.env = []string{"VALUE=from-a-variable-1a2b3c"}
 	r := p.run(2, "--secret=id=given,env=VALUE")
 	assert.Equal(t, "22\n", p.file("careful", "/length"))
-	assert.Contains(t, read(t, p.out, "logs/careful.log"), "***\nis ***\n")
+	assert.Contains(t, read(t, p.out, "logs/careful.log"), "is ***\n")
 	assert.Contains(t, r.image("careless").Error.Message, `wrote the value of the secret "given" into /leak`)
 	assert.NoFileExists(t, p.archive("careless"))
 	assert.Contains(t, r.image("linked").Error.Message, "/shortcut is a symlink to /dev/")

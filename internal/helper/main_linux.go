@@ -67,7 +67,7 @@ func redirect(r Redirect, args []string) (int, error) {
 	return dispatch(args)
 }
 
-// runStep runs a RUN with the helper's own output streams, and then prints the trailer.
+// runStep runs a RUN and then prints the trailer. All goes to one stream, since an engine mixes two in any order.
 func runStep(s Step, command []string) (int, error) {
 	env := os.Environ()
 	if s.Env != nil {
@@ -83,7 +83,7 @@ func runStep(s Step, command []string) (int, error) {
 		return 0, err
 	}
 	trailer := Trailer{Exit: 127}
-	c, err := newReaper().spawn(Process{Args: command, Env: env, User: s.User}, s.User != "", stdin, os.Stdout, os.Stderr)
+	c, err := newReaper().spawn(Process{Args: command, Env: env, User: s.User}, s.User != "", stdin, os.Stderr, os.Stderr)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		trailer.Foreign = errors.Is(err, syscall.ENOEXEC)

@@ -63,7 +63,21 @@ func Build(ctx context.Context, in Input, resolve Resolver) (*Plan, error) {
 		base.Parent = true
 	}
 	p.fixCopyTimes()
+	p.respellPorts()
 	return p, p.checkSources()
+}
+
+// respellPorts drops the brackets that this converter puts round ports in the history, and that later ones do not.
+func (p *Plan) respellPorts() {
+	own := p.Config.History
+	if base := p.Root.Origin(); base != nil {
+		own = own[len(base.Config.History):]
+	}
+	for i, h := range own {
+		if ports, ok := strings.CutPrefix(h.CreatedBy, "EXPOSE ["); ok {
+			own[i].CreatedBy = "EXPOSE " + strings.TrimSuffix(ports, "]")
+		}
+	}
 }
 
 // Use is a reference that a Dockerfile needs.

@@ -139,7 +139,7 @@ func (e *Engine[D]) Run(ctx context.Context, j engine.Job) error {
 	}
 	exec := Exec[D]{
 		Title: j.Title, Root: root, Args: append([]string{helperPath}, helper.Args(helper.VerbRedirect, redirect, args...)...),
-		Mounts: []Mount[D]{{Dest: streams, Source: &files}}, Privileged: privileged, Network: j.Image != nil && !j.NoNetwork, Result: streams,
+		Mounts: []Mount[D]{{Dest: streams, Source: &files}}, Privileged: privileged, Result: streams,
 	}
 	for _, dest := range slices.Sorted(maps.Keys(j.Caches)) {
 		exec.Mounts = append(exec.Mounts, cacheMount(&pb.Mount{Dest: dest, CacheOpt: j.Caches[dest]}, (*D)(nil)))

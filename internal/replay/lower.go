@@ -119,7 +119,6 @@ func (b *build[D]) lowerRun(n *plan.Node, salt string) (Exec[D], error) {
 		args = helper.Args(helper.VerbConfine, helper.Confinement{NoNetwork: true})
 	} else {
 		inherit("HOME")
-		exec.Network = true
 	}
 	exec.Args = slices.Concat([]string{helperPath}, args, helper.Args(helper.VerbStep, step, op.Meta.Args...))
 	for _, m := range op.Mounts[1:] {

@@ -42,7 +42,6 @@ type Exec[D any] struct {
 	Volatile   []Variable // have no part in the cache key
 	SecretEnv  []Variable
 	Privileged bool
-	Network    bool   // it may use the caller's services
 	Result     string // "/", or the path of a mount
 }
 
