@@ -19,7 +19,7 @@ export PATH := $(CURDIR)/bin:$(PATH)
 export CGO_ENABLED ?= 0
 export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
 
-.PHONY: build engine demo full-images install release lint test-tools test test-images test-race test-dagger fuzz bench generate clean
+.PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-images test-race test-dagger fuzz bench generate clean
 
 build: $(HELPERS)
 	go build -ldflags '$(LDFLAGS)' -o bin/layerproof ./cmd/layerproof
@@ -52,17 +52,21 @@ install: build engine
 release: $(HELPERS)
 	scripts/release $(VERSION) '$(LDFLAGS)' $(PLATFORMS)
 
-lint:
+lint-tools:
 	@scripts/install-tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint 2.12.2
 	@scripts/install-tool actionlint github.com/rhysd/actionlint/cmd/actionlint 1.7.12
 	@scripts/install shellcheck
+
+lint: lint-tools
 	go vet ./...
 	golangci-lint run
 	actionlint
 	shellcheck scripts/* action/* .ci/run
 
-test-tools: build bin/buildkitd $(ROOT)
-	@scripts/install runc busybox-static skopeo umoci chromium git python3 procps socat xz-utils openssh-client jq
+test-tools: test-packages build bin/buildkitd $(ROOT)
+
+test-packages:
+	@scripts/install mmdebstrap debian-archive-keyring runc busybox-static skopeo umoci chromium git python3 procps socat xz-utils openssh-client jq
 
 test: test-tools
 	python3 -B -m unittest discover -s images/base/tests
@@ -79,8 +83,7 @@ test-race: test-tools
 
 test-dagger:
 	@command -v dagger > /dev/null || { echo "This needs Dagger's CLI on PATH, in the version that dagger.json names."; exit 1; }
-	@$(MAKE) --no-print-directory test-tools
-	@scripts/install-tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint 2.12.2
+	@$(MAKE) --no-print-directory test-tools lint-tools
 	timeout 30m dagger --silent develop
 	cd .dagger && go vet ./... && golangci-lint run
 	scripts/as-root go test -count=1 -timeout 3h ./e2e -dagger

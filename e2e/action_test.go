@@ -73,6 +73,7 @@ func (p *project) action(temp string, context map[string]string) job {
 }
 
 func TestTheActionsOwnSteps(t *testing.T) {
+	t.Parallel()
 	const awkward = `a, "b" $(touch injected); 'c'`
 	p := newProject(t, `
 -- my images/layerproof.yaml --

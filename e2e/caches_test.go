@@ -54,6 +54,7 @@ const (
 )
 
 func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
+	t.Parallel()
 	tools := []cacheCase{
 		{name: "npm", steps: "RUN " + npmInstall, probe: npmGreet},
 		{name: "yarn", steps: "RUN yarn add --registry INDEX/ greet", probe: npmGreet},
@@ -112,6 +113,7 @@ func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
 }
 
 func TestADockerfileThatBuildsWithoutOurMountsBuildsWithThem(t *testing.T) {
+	t.Parallel()
 	const install, again = "RUN " + npmInstall, "\nRUN rm -rf node_modules && "
 	cases := []cacheCase{
 		{name: "forced-removal", steps: install + " && rm -rf /root/.npm"},

@@ -75,6 +75,7 @@ RUN echo allocate && dd if=/dev/zero of=/dev/null bs=300000000 count=1
 
 // Each RUN reports itself to the server, and says there whether its mounts were filled.
 func TestTheModesOfAComparison(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- layerproof.yaml --
 version: 1
@@ -113,6 +114,7 @@ checks: [{content: /source, equals: text}]
 }
 
 func TestCompareTakesARevisionAndKeepsItsSamplesWhenInterrupted(t *testing.T) {
+	t.Parallel()
 	p := commandLineProject(t, "-- images/Dockerfile --\nFROM BUSYBOX\nARG SIZE=10\nRUN head -c $SIZE /dev/zero > /file # NONCE\n")
 	p.must("sh", "-ec", "git init -q && git add . && git -c user.name=test -c user.email=test@example.invalid commit -qm first")
 	p.edit("images/Dockerfile", "SIZE=10", "SIZE=25")
@@ -142,6 +144,7 @@ func TestCompareTakesARevisionAndKeepsItsSamplesWhenInterrupted(t *testing.T) {
 }
 
 func TestReproNamesTheLineAndTheFile(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- Dockerfile --
 FROM BUSYBOX
@@ -156,6 +159,7 @@ RUN cp note copy
 }
 
 func TestAnEpochGivesOneDigestFromAnyCheckoutOnEitherEngine(t *testing.T) {
+	t.Parallel()
 	var digests []string
 	for i, cores := range []string{"1", "7"} {
 		p := newProject(t, "-- Dockerfile --\nFROM BUSYBOX\nCOPY dir /dir\nRUN seq 900000 > /numbers\n-- dir/note --\n")

@@ -170,6 +170,7 @@ func differences(t *testing.T, want, got *image.Image, ignore ...string) *report
 }
 
 func TestDockerfilesBuildAsTheStockFrontendBuildsThem(t *testing.T) {
+	t.Parallel()
 	p, cases := conformanceProject(t)
 	o := p.do("run", "--secret=id=token,env=TOKEN")
 	require.FileExists(t, filepath.Join(p.out, "report.json"), o.all())

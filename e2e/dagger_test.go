@@ -39,6 +39,7 @@ checks: [{content: /note, equals: their note}]
 `
 
 func TestCheckGivesAVerdictAndBuildGivesAContainer(t *testing.T) {
+	t.Parallel()
 	p := daggerProject(t, strangersProject)
 	assert.Contains(t, p.exits(0, p.call("check")).stdout, "PASS theirs: 1 check passed")
 	assert.Equal(t, "their note\n", p.exits(0, p.call("build", "file", "--path=/note", "contents")).stdout)
@@ -56,6 +57,7 @@ func TestCheckGivesAVerdictAndBuildGivesAContainer(t *testing.T) {
 }
 
 func TestNobodyGetsAVerdictOnOurImagesInPlaceOfTheirs(t *testing.T) {
+	t.Parallel()
 	p := daggerProject(t, "")
 	p.must("git", "init", "-q")
 	assert.Contains(t, p.exits(1, p.exec("dagger", "--silent", "--mod", repository, "call", "plan")).stderr, "neither a layerproof.yaml nor a Dockerfile")

@@ -19,6 +19,7 @@ var (
 // Each page is one session in an empty folder. A block with file=NAME is written there. In a console block each "$ " line
 // is run, and must print the lines after it, in which "…" stands for any text.
 func TestTheManualsExamplesRun(t *testing.T) {
+	t.Parallel()
 	commandLineProject(t, "")
 	pages, err := filepath.Glob(filepath.Join(repository, "docs/*.md"))
 	require.NoError(t, err)

@@ -93,6 +93,7 @@ func requireCleanedUp(t *testing.T, p *project, cache string) {
 }
 
 func TestAnInterruptLeavesNoDaemonNoMountAndNoHalfOutput(t *testing.T) {
+	t.Parallel()
 	p, cache := privateProject(t)
 	p.run(0, "--build-arg=ROUND=first")
 	cmd, printed := p.start("interrupted", "--build-arg=PAUSE=600")
@@ -146,6 +147,7 @@ func TestKillingTheProcessOrItsEngineAtAnyPointLosesNothing(t *testing.T) {
 }
 
 func TestAFullDiskIsAClearError(t *testing.T) {
+	t.Parallel()
 	p, _ := privateProject(t)
 	disk := t.TempDir()
 	p.must("mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", disk)
@@ -165,6 +167,7 @@ func TestAFullDiskIsAClearError(t *testing.T) {
 }
 
 func TestRunsAtOnceAndADamagedCacheCorruptNothing(t *testing.T) {
+	t.Parallel()
 	p, cache := privateProject(t)
 	other := *p
 	other.out += "-other"
@@ -203,6 +206,7 @@ func remoteDaemon(p *project) string {
 }
 
 func TestALayerCacheCarriesABuildToAnEmptyRemoteDaemon(t *testing.T) {
+	t.Parallel()
 	p := commandLineProject(t, `
 -- layerproof.yaml --
 version: 1
@@ -230,6 +234,7 @@ RUN cat /proc/sys/kernel/random/uuid > /child
 }
 
 func TestProgressIsLiveOnATerminalAndPlainElsewhere(t *testing.T) {
+	t.Parallel()
 	p := commandLineProject(t, "-- Dockerfile --\nFROM BUSYBOX\nARG ROUND\nRUN echo working && sleep 1 # NONCE\n")
 	onTerminal := func(env string) string {
 		return p.must("script", "-qec", "env -u NO_COLOR TERM=xterm "+env+" layerproof run -o ../out --build-arg ROUND="+strconv.Itoa(len(env)), os.DevNull)

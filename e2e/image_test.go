@@ -55,6 +55,7 @@ func (p *project) diff(a, b string, args ...string) outcome {
 }
 
 func TestAnImageThatWasBuiltElsewhere(t *testing.T) {
+	t.Parallel()
 	p := foreignImage(t)
 	img, err := crane.Load(p.path("docker.tar"))
 	require.NoError(t, err)
@@ -92,6 +93,7 @@ func TestAnImageThatWasBuiltElsewhere(t *testing.T) {
 }
 
 func TestFileChecksNeedNoEngineAndNoRoot(t *testing.T) {
+	t.Parallel()
 	commandLineProject(t, "")
 	p := foreignImage(t)
 	p.must("sh", "-c", `cp "$(command -v layerproof)" . && chmod -R a+rX ../..`)
@@ -107,6 +109,7 @@ func TestFileChecksNeedNoEngineAndNoRoot(t *testing.T) {
 }
 
 func TestInitFindsTheImagesAndDraftsAContractThatPasses(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- base/Dockerfile --
 FROM BUSYBOX

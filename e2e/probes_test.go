@@ -13,6 +13,7 @@ import (
 
 // Each check's name says how it must come out: "pass", or "fail" or "error" and then a part of its message.
 func TestProbes(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- layerproof.yaml --
 version: 1

@@ -62,6 +62,7 @@ func (p *project) pin(args ...string) outcome {
 }
 
 func TestAPinHoldsWhenItsTagMoves(t *testing.T) {
+	t.Parallel()
 	p, s := withRegistry(t, true, `
 -- layerproof.yaml --
 version: 1
@@ -109,6 +110,7 @@ checks:
 }
 
 func TestADigestIsAcceptedExactlyWhenThePinnedIndexListsIt(t *testing.T) {
+	t.Parallel()
 	p, s := withRegistry(t, true, "-- Dockerfile --\nFROM REGISTRY/base:1\n")
 	ref := s.address + "/base:1"
 	other, pinned := pushIndex(t, s.address+"/base:other", "other"), pushIndex(t, ref, "pinned")
@@ -187,6 +189,7 @@ func attached(t *testing.T, ref string) map[string]string {
 }
 
 func TestPublishPushesWhatPassedAndABaseIsThenReused(t *testing.T) {
+	t.Parallel()
 	p, s := withRegistry(t, true, publishedProject)
 	p.edit("child.yaml", "/unused", "/missing")
 	p.exits(1, p.do("publish"))
@@ -237,6 +240,7 @@ func TestPublishPushesWhatPassedAndABaseIsThenReused(t *testing.T) {
 }
 
 func TestPublishJoinsFoldersAndUsesCredentials(t *testing.T) {
+	t.Parallel()
 	p, s := withRegistry(t, false, publishedProject)
 	root := filepath.Dir(p.out)
 	for _, architecture := range []string{"amd64", "arm64"} {
@@ -294,6 +298,7 @@ func TestPublishJoinsFoldersAndUsesCredentials(t *testing.T) {
 }
 
 func TestAFaultyRegistryEndsInARetryOrAClearError(t *testing.T) {
+	t.Parallel()
 	commandLineProject(t, "")
 	type fault func(http.ResponseWriter, *http.Request, http.Handler)
 	status := func(code int) fault {

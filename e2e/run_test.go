@@ -22,6 +22,7 @@ import (
 )
 
 func TestAChildIsBuiltOnItsBaseAndCachedNextTime(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- layerproof.yaml --
 version: 1
@@ -93,6 +94,7 @@ checks:
 }
 
 func TestAnEditOfTheSameSizeAndTimeIsNoticed(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, "-- Dockerfile --\nFROM scratch\nCOPY note /\n")
 	for _, content := range []string{"one", "two"} {
 		p.put("note", content)
@@ -106,6 +108,7 @@ func TestAnEditOfTheSameSizeAndTimeIsNoticed(t *testing.T) {
 }
 
 func TestACacheThatIsDeletedTooLateIsBlamedOnBothLines(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- layerproof.yaml --
 version: 1
@@ -145,6 +148,7 @@ checks:
 }
 
 func TestMistakesAreReportedTogetherBeforeAnythingIsBuilt(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- layerproof.yaml --
 version: 1
@@ -189,6 +193,7 @@ checks:
 }
 
 func TestAFailedBuildLeavesItsLogItsTimingsAndItsState(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- layerproof.yaml --
 version: 1
@@ -263,6 +268,7 @@ RUN MEET c
 }
 
 func TestProxiesAndCertificatesReachStepsButNotTheImage(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- Dockerfile --
 FROM BUSYBOX
@@ -293,6 +299,7 @@ RUN env > /etc/environment
 }
 
 func TestASecretAppearsInNoLayerLogOrReport(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- layerproof.yaml --
 version: 1
@@ -326,6 +333,7 @@ RUN ln -s "$npm_config_cache" /shortcut
 }
 
 func TestAnSSHAgentIsForwarded(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, "-- Dockerfile --\nFROM BUSYBOX\nRUN --mount=type=ssh,required=true test -S $SSH_AUTH_SOCK && touch /reached # NONCE\n")
 	assert.Contains(t, p.run(2).printed, "Dockerfile:2: the step needs an SSH agent")
 	socket := filepath.Join(scratch, "agent")
@@ -337,6 +345,7 @@ func TestAnSSHAgentIsForwarded(t *testing.T) {
 }
 
 func TestPlatformsGiveOneIndexAndAVerdictEach(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- layerproof.yaml --
 version: 1
@@ -385,6 +394,7 @@ checks:
 }
 
 func TestAStandInIsShownAndAStepSeesItsArgumentAsWritten(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- Dockerfile --
 # syntax=docker/dockerfile:1
@@ -402,6 +412,7 @@ RUN echo $BASE > /base
 }
 
 func TestPlanBuildsNothingAndSaysWhyAToolIsLeftAlone(t *testing.T) {
+	t.Parallel()
 	p := newProject(t, `
 -- layerproof.yaml --
 version: 1

@@ -30,6 +30,8 @@ const (
 	Gzip Compression = "gzip"
 	Zstd Compression = "zstd"
 	None Compression = "none"
+
+	smallGzip Compression = "small gzip" // for pruning, which is asked for to save bytes
 )
 
 // layer is a blob in the store, and its index.
@@ -54,14 +56,21 @@ func (c Compression) compressor(w io.Writer) (io.WriteCloser, string, error) {
 	case None:
 		return unclosed{w}, ocispec.MediaTypeImageLayer, nil
 	}
-	zw, err := pgzip.NewWriterLevel(w, gzipLevel)
+	zw, err := pgzip.NewWriterLevel(w, c.level())
 	if err != nil {
 		return nil, "", err
 	}
 	return zw, ocispec.MediaTypeImageLayerGzip, zw.SetConcurrency(1<<20, 2*runtime.GOMAXPROCS(0))
 }
 
-const gzipLevel = 7
+// level is that of gzip. On a layer of Node packages, 6 is 3% larger than the standard library's default and five times
+// quicker, and 7 is 1% larger and three times quicker.
+func (c Compression) level() int {
+	if c == smallGzip {
+		return 7
+	}
+	return 6
+}
 
 type unclosed struct{ io.Writer }
 

@@ -26,9 +26,12 @@ import (
 // Each visible path is written once, into the layer that holds its content, and whiteouts remain only for what the kept
 // layers have. So no new layer can undo another, and the final view is the same by construction.
 func Prune(ctx context.Context, cache *store.Store, img *image.Image, keep int, c Compression) (*image.Image, []report.Pruned, error) {
+	if c == Gzip {
+		c = smallGzip
+	}
 	layers := layersOf(img)
 	key := func(i int) string {
-		return fmt.Sprint("pruned ", digest.FromString(fmt.Sprint(img.OCI().Config.RootFS.DiffIDs)), keep, i, c, gzipLevel)
+		return fmt.Sprint("pruned ", digest.FromString(fmt.Sprint(img.OCI().Config.RootFS.DiffIDs)), keep, i, c, c.level())
 	}
 	p := pruner{img: img, keep: int32(keep)}
 	arrange := sync.OnceValue(func() error { return p.arrange(ctx) })

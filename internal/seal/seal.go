@@ -58,7 +58,7 @@ func New(cache *store.Store, p *plan.Plan, opts Options) *Sealer {
 			s.needles = append(s.needles, needle{text, id})
 		}
 	}
-	s.variant = fmt.Sprint(" ", opts.Compression, gzipLevel, s.needles)
+	s.variant = fmt.Sprint(" ", opts.Compression, opts.Compression.level(), s.needles)
 	if p.Epoch != nil {
 		s.variant += fmt.Sprint(" ", p.Epoch.Unix())
 	}
