@@ -3,23 +3,16 @@ package main
 import (
 	"crypto/rand"
 	"fmt"
-	"io"
 	"log"
-	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/google/go-containerregistry/pkg/registry"
 )
 
 // dagger sets the module beside Dagger's own dockerBuild. That takes its base only from a registry, so the engine must
 // be one that shares this machine's loopback.
 func (b *bench) dagger() {
-	check(os.Mkdir("blobs", 0o755))
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithBlobHandler(registry.NewDiskBlobHandler("blobs"))))
-	defer server.Close()
-	address := server.Listener.Addr().String()
+	address, stop := startRegistry()
+	defer stop()
 	for name, step := range map[string]string{"small": "", "large": "RUN for i in $(seq 12); do mkdir /copy-$i && cp -a /usr /copy-$i; done\n"} {
 		write(name+"/Dockerfile", "FROM debian\n"+step)
 		run("layerproof", "publish", "-f", name, "-o", name+"-out", "--replace=debian="+filepath.Join(b.repository, ".cache/debian.tar"), "--tag="+address+"/"+name+":1")

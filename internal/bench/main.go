@@ -16,7 +16,7 @@ import (
 	"github.com/layerproof/layerproof/internal/buildkit"
 )
 
-var groups = map[string]func(*bench){"reference": (*bench).reference, "scaling": (*bench).scaling, "dagger": (*bench).dagger}
+var groups = map[string]func(*bench){"reference": (*bench).reference, "reuse": (*bench).reuse, "scaling": (*bench).scaling, "dagger": (*bench).dagger}
 
 // bench is the working folder, and the table so far. Any failure ends the program.
 type bench struct {
