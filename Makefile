@@ -86,7 +86,7 @@ test-dagger:
 	@$(MAKE) --no-print-directory test-tools lint-tools
 	timeout 30m dagger --silent develop
 	cd .dagger && go vet ./... && golangci-lint run
-	scripts/as-root go test -count=1 -timeout 3h ./e2e -dagger
+	scripts/as-root go test -v -count=1 -timeout 3h ./e2e -dagger
 
 fuzz:
 	@grep -rE '^func Fuzz' --include='*_test.go' internal | sed -E 's|/[^/]*:func (\w+).*| \1|' | \

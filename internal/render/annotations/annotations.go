@@ -73,20 +73,7 @@ func fromCheck(image string, c report.Check) annotation {
 	if c.Status == report.Fail {
 		outcome = "failed"
 	}
-	a := annotation{"error", fmt.Sprintf("%s: check %s: %s", image, outcome, c.Name), c.File, c.Line, words.Lines(c.Error)}
-	for _, f := range c.Findings {
-		a.message = append(a.message, words.Finding(f))
-		for _, line := range words.Blame(f) {
-			a.message = append(a.message, "  "+line)
-		}
-		for _, line := range words.Lines(words.Tail(f.Output, 10)) {
-			a.message = append(a.message, "  │ "+line)
-		}
-	}
-	if c.More > 0 {
-		a.message = append(a.message, fmt.Sprintf("and %d more", c.More))
-	}
-	return a
+	return annotation{"error", fmt.Sprintf("%s: check %s: %s", image, outcome, c.Name), c.File, c.Line, words.Details(c)}
 }
 
 // blamed marks each Dockerfile line that put a finding's path there, since that is usually the line under review.

@@ -22,9 +22,9 @@ var functions = template.FuncMap{
 	"bytes":        units.Bytes,
 	"seconds":      units.Seconds,
 	"count":        units.Count,
-	"maybeBytes":   maybe(units.Bytes),
-	"maybeSeconds": maybe(units.Seconds),
-	"difference":   difference,
+	"maybeBytes":   words.Bytes,
+	"maybeSeconds": words.Seconds,
+	"difference":   func(a, b int64) string { return words.Growth(b - a) },
 	"share":        share,
 
 	"base":      words.Base,
@@ -46,22 +46,6 @@ var functions = template.FuncMap{
 	"sizeBars":     sizeBars,
 	"brokenChecks": brokenChecks,
 	"firedGates":   firedGates,
-}
-
-func maybe[T any](format func(T) string) func(*T) string {
-	return func(value *T) string {
-		if value == nil {
-			return "-"
-		}
-		return format(*value)
-	}
-}
-
-func difference(a, b int64) string {
-	if b > a {
-		return "+" + units.Bytes(b-a)
-	}
-	return units.Bytes(b - a)
 }
 
 func share(part, whole int64) string {

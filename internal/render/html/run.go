@@ -1,8 +1,7 @@
 package html
 
 import (
-	"fmt"
-
+	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -33,13 +32,5 @@ func newRun(r *report.Run) runView {
 	return run
 }
 
-// Passed never lets an image that was not checked look as if it had been.
-func (v imageView) Passed() string {
-	switch {
-	case v.Error == nil && v.Contract == "":
-		return "no contract"
-	case len(v.Checks) == 0:
-		return "-"
-	}
-	return fmt.Sprintf("%d of %d", len(v.Checks)-len(v.Failures), len(v.Checks))
-}
+// Passed is for the template.
+func (v imageView) Passed() string { return words.Passed(v.Image) }

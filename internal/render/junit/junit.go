@@ -184,28 +184,11 @@ func problemCase(name, kind string, p report.Problem) testCase {
 func checkCase(c report.Check) testCase {
 	result := testCase{Name: words.Escape(c.Name), File: words.Escape(c.File), Line: c.Line, Time: seconds(c.Seconds)}
 	if c.Status == report.Fail {
-		result.Failure = newFault(c.Kind, details(c))
+		result.Failure = newFault(c.Kind, words.Details(c))
 	} else if c.Status != report.Pass {
-		result.Error = newFault(c.Kind, details(c))
+		result.Error = newFault(c.Kind, words.Details(c))
 	}
 	return result
-}
-
-func details(c report.Check) []string {
-	lines := words.Lines(c.Error)
-	for _, f := range c.Findings {
-		lines = append(lines, words.Escape(words.Finding(f)))
-		for _, line := range words.Blame(f) {
-			lines = append(lines, "  "+words.Escape(line))
-		}
-		for _, line := range words.Lines(f.Output) {
-			lines = append(lines, "  │ "+line)
-		}
-	}
-	if c.More > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", c.More))
-	}
-	return lines
 }
 
 // newFault repeats the message in the details, since some readers show only one of the two.

@@ -65,7 +65,7 @@ func totals(img report.ImageComparison) *block {
 	for _, s := range img.Sizes {
 		change := "same"
 		if s.A != s.B {
-			change = "**" + signed(s.B-s.A) + " (" + words.Percent(s.Percent) + ")**"
+			change = "**" + words.Growth(s.B-s.A) + " (" + words.Percent(s.Percent) + ")**"
 		}
 		t.row(label(s.Name), units.Bytes(s.A), units.Bytes(s.B), change)
 	}
@@ -109,7 +109,7 @@ func comparedSteps(all []report.StepComparison) *block {
 			t.row(append([]string{"", "&emsp;peak memory"}, measure(*s.PeakMemory)...)...)
 		}
 		if a, b := words.StepBytes(s.A), words.StepBytes(s.B); a != b {
-			t.row("", "&emsp;added", units.Bytes(a), units.Bytes(b), "**"+signed(b-a)+"**")
+			t.row("", "&emsp;added", units.Bytes(a), units.Bytes(b), "**"+words.Growth(b-a)+"**")
 		}
 	}
 	return t.folded(units.Count(len(all), "step"))
@@ -118,7 +118,7 @@ func comparedSteps(all []report.StepComparison) *block {
 func folders(all []report.FolderChange) *block {
 	t := table("folder", "lrrr", "Folder", "A", "B", "Change")
 	for _, f := range all {
-		t.row(code(f.Path), units.Bytes(f.A), units.Bytes(f.B), signed(f.B-f.A))
+		t.row(code(f.Path), units.Bytes(f.A), units.Bytes(f.B), words.Growth(f.B-f.A))
 	}
 	return t.folded(units.Count(len(all), "folder") + " changed in size")
 }

@@ -62,18 +62,7 @@ func checkBlocks(subject string, all []report.Check) []*block {
 		if c.Status == report.Pass {
 			continue
 		}
-		lines := words.Lines(c.Error)
-		for _, f := range c.Findings {
-			lines = append(lines, words.Finding(f))
-			for _, line := range words.Blame(f) {
-				lines = append(lines, "  "+line)
-			}
-			lines = append(lines, quote("  ", f.Output)...)
-		}
-		if c.More > 0 {
-			lines = append(lines, fmt.Sprintf("and %d more", c.More))
-		}
-		blocks = append(blocks, failure(fmt.Sprintf("%s %s: %s (%s)", status(c.Status), subject, code(c.Name), code(problem.Place(c.File, c.Line))), lines))
+		blocks = append(blocks, failure(fmt.Sprintf("%s %s: %s (%s)", status(c.Status), subject, code(c.Name), code(problem.Place(c.File, c.Line))), words.Details(c)))
 	}
 	return blocks
 }
@@ -92,25 +81,9 @@ func overview(images []report.Image) *block {
 		if s := img.Size; s != nil {
 			sizes = []string{units.Bytes(s.Download), units.Bytes(s.Stored), units.Bytes(s.Visible), units.Bytes(s.Hidden)}
 		}
-		t.row(append([]string{imageName(img.Name, img.Platform), status(img.Status), passed(img), seconds(img.Phases.Build)}, sizes...)...)
+		t.row(append([]string{imageName(img.Name, img.Platform), status(img.Status), words.Passed(img), words.Seconds(img.Phases.Build)}, sizes...)...)
 	}
 	return t
-}
-
-func passed(img report.Image) string {
-	switch {
-	case img.Error == nil && img.Contract == "":
-		return "no contract"
-	case len(img.Checks) == 0:
-		return "-"
-	}
-	count := 0
-	for _, c := range img.Checks {
-		if c.Status == report.Pass {
-			count++
-		}
-	}
-	return fmt.Sprintf("%d of %d", count, len(img.Checks))
 }
 
 func notes(img report.Image) []string {
@@ -130,7 +103,7 @@ func notes(img report.Image) []string {
 		notes = append(notes, "built, not pulled from "+code(r.Ref)+": "+code(r.Reason))
 	}
 	if t := img.Phases; len(img.Steps) > 0 {
-		notes = append(notes, fmt.Sprintf("time: build %s, export %s, seal %s, checks %s", seconds(t.Build), seconds(t.Export), seconds(t.Seal), seconds(t.Checks)))
+		notes = append(notes, fmt.Sprintf("time: build %s, export %s, seal %s, checks %s", words.Seconds(t.Build), words.Seconds(t.Export), words.Seconds(t.Seal), words.Seconds(t.Checks)))
 	}
 	for _, from := range img.Pruned {
 		notes = append(notes, "pruned "+units.Bytes(from.Bytes)+" from "+code(words.Origin(from.Origin)))
@@ -158,7 +131,7 @@ func steps(all []report.Step) *block {
 		if s.Critical {
 			line = "◆ " + line
 		}
-		t.row(line, string(s.Status), seconds(s.Seconds), size(s.Bytes), instruction(s.Instruction))
+		t.row(line, string(s.Status), words.Seconds(s.Seconds), words.Bytes(s.Bytes), instruction(s.Instruction))
 	}
 	return t.folded(summary)
 }

@@ -3,7 +3,6 @@ package markdown
 import (
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/words"
 )
 
@@ -87,24 +86,3 @@ func (b *block) folded(summary string) *block {
 }
 
 func instruction(text string) string { return code(words.Shorten(text, instructionWidth)) }
-
-func seconds(s *float64) string {
-	if s == nil {
-		return "-"
-	}
-	return units.Seconds(*s)
-}
-
-func size(n *int64) string {
-	if n == nil {
-		return "-"
-	}
-	return units.Bytes(*n)
-}
-
-func signed(n int64) string {
-	if n > 0 {
-		return "+" + units.Bytes(n)
-	}
-	return units.Bytes(n)
-}

@@ -31,7 +31,7 @@ func (p *printer) comparedImage(img report.ImageComparison) {
 	p.line("%s  %s", img.Name, img.Platform)
 	rows := [][]string{{"", "A", "B", "change"}}
 	for _, s := range img.Sizes {
-		rows = append(rows, []string{s.Name, units.Bytes(s.A), units.Bytes(s.B), signed(s.B-s.A) + " (" + words.Percent(s.Percent) + ")"})
+		rows = append(rows, []string{s.Name, units.Bytes(s.A), units.Bytes(s.B), words.Growth(s.B-s.A) + " (" + words.Percent(s.Percent) + ")"})
 	}
 	measure := func(name string, m report.Measure) []string {
 		return []string{name, words.Summary(m.A, m.Unit), words.Summary(m.B, m.Unit), words.Change(m)}
@@ -51,7 +51,7 @@ func (p *printer) comparedImage(img report.ImageComparison) {
 			rows = append(rows, measure("CPU", *s.CPU), measure("peak memory", *s.PeakMemory))
 		}
 		if a, b := words.StepBytes(s.A), words.StepBytes(s.B); a != b {
-			rows = append(rows, []string{"added", units.Bytes(a), units.Bytes(b), signed(b - a)})
+			rows = append(rows, []string{"added", units.Bytes(a), units.Bytes(b), words.Growth(b - a)})
 		}
 		p.table("      ", "lrrl", rows)
 	}

@@ -95,7 +95,7 @@ func (p *printer) changes(prefix string, changes []report.Change, limit int) {
 func (p *printer) folders(indent string, folders []report.FolderChange) {
 	var rows [][]string
 	for _, f := range folders {
-		rows = append(rows, []string{"folder", signed(f.B - f.A), f.Path})
+		rows = append(rows, []string{"folder", words.Growth(f.B - f.A), f.Path})
 	}
 	p.table(indent, "lrl", rows)
 }

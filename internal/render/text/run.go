@@ -38,10 +38,10 @@ func (p *printer) image(img report.Image) {
 	if len(img.Steps) > 0 {
 		rows := [][]string{{"line", "status", "time", "added", img.Steps[0].File}}
 		for _, s := range img.Steps {
-			rows = append(rows, []string{strconv.Itoa(s.Line), string(s.Status), seconds(s.Seconds), size(s.Bytes), words.Shorten(s.Instruction, instructionWidth)})
+			rows = append(rows, []string{strconv.Itoa(s.Line), string(s.Status), words.Seconds(s.Seconds), words.Bytes(s.Bytes), words.Shorten(s.Instruction, instructionWidth)})
 		}
 		p.table("  ", "rlrrl", rows)
-		p.line("  time: build %s, export %s, seal %s, checks %s", seconds(img.Phases.Build), seconds(img.Phases.Export), seconds(img.Phases.Seal), seconds(img.Phases.Checks))
+		p.line("  time: build %s, export %s, seal %s, checks %s", words.Seconds(img.Phases.Build), words.Seconds(img.Phases.Export), words.Seconds(img.Phases.Seal), words.Seconds(img.Phases.Checks))
 	}
 	if img.Size != nil {
 		p.line("  size: %s", words.Sizes(*img.Size))
@@ -108,18 +108,8 @@ func (p *printer) check(c report.Check) {
 		return
 	}
 	p.line("  %-5s %s (%s)", strings.ToUpper(string(c.Status)), c.Name, problem.Place(c.File, c.Line))
-	for _, line := range words.Lines(c.Error) {
+	for _, line := range words.Details(c) {
 		p.line("        %s", line)
-	}
-	for _, f := range c.Findings {
-		p.line("        %s", words.Finding(f))
-		for _, line := range words.Blame(f) {
-			p.line("          %s", line)
-		}
-		p.quote("          ", f.Output)
-	}
-	if c.More > 0 {
-		p.line("        and %d more", c.More)
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
@@ -113,27 +112,6 @@ func (p *printer) table(indent, alignment string, rows [][]string) {
 		}
 		p.line("%s%s", indent, strings.Join(row, "  "))
 	}
-}
-
-func seconds(s *float64) string {
-	if s == nil {
-		return "-"
-	}
-	return units.Seconds(*s)
-}
-
-func size(n *int64) string {
-	if n == nil {
-		return "-"
-	}
-	return units.Bytes(*n)
-}
-
-func signed(n int64) string {
-	if n > 0 {
-		return "+" + units.Bytes(n)
-	}
-	return units.Bytes(n)
 }
 
 const instructionWidth = 72

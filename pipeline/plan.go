@@ -1,0 +1,54 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/layerproof/layerproof/internal/caches"
+	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/report"
+)
+
+// Plan says what Run would build, and builds nothing.
+func Plan(ctx context.Context, opts Options) (*report.Plan, error) {
+	return within(ctx, opts, func(w *workspace) (*report.Plan, error) {
+		p, err := w.load(ctx, opts)
+		if err != nil {
+			return nil, err
+		}
+		result := &report.Plan{Version: report.Version, Project: p.title, Engine: p.engine.Traits().Name}
+		for _, t := range p.targets {
+			added, err := p.addCaches(ctx, t, t.draft, p.scope)
+			if err != nil {
+				return nil, err
+			}
+			img := report.PlannedImage{
+				Name: t.Name, Platform: oci.FormatPlatform(t.platform), Dockerfile: t.input.File, Contract: t.Contract.Value,
+				Bases: basesOf(t.draft), Steps: []report.PlannedStep{}, Mounts: mountsOf(added), LeftAlone: append([]report.LeftAlone{}, added.LeftAlone...),
+			}
+			shipping := t.draft.Shipping()
+			for _, s := range t.draft.Steps {
+				img.Steps = append(img.Steps, report.PlannedStep{Line: s.Line, Stage: s.Stage, Instruction: s.Instruction, Ships: slices.Contains(shipping, s)})
+			}
+			result.Images = append(result.Images, img)
+		}
+		return result, nil
+	})
+}
+
+func basesOf(pl *plan.Plan) []report.Base {
+	bases := make([]report.Base, len(pl.Bases))
+	for i, b := range pl.Bases {
+		bases[i] = b.Base
+	}
+	return bases
+}
+
+func mountsOf(added caches.Result) []report.Mount {
+	mounts := make([]report.Mount, len(added.Mounts))
+	for i, m := range added.Mounts {
+		mounts[i] = m.Mount
+	}
+	return mounts
+}
