@@ -199,7 +199,7 @@ func TestCountWhatDockerBuildGetsRight(t *testing.T) {
 		t.Skip("a measurement, asked for with -docker-build")
 	}
 	p, cases := conformanceProject(t)
-	var sameFiles, sameImage int
+	same := 0
 	for _, c := range cases {
 		// The Dockerfile has to be in the context, and must not be copied with it.
 		dir, dest := t.TempDir(), filepath.Join(t.TempDir(), "built.tar")
@@ -217,15 +217,15 @@ func TestCountWhatDockerBuildGetsRight(t *testing.T) {
 			t.Logf("%s: fails: %.200s", c.name, strings.TrimSpace(o.all()))
 			continue
 		}
-		want, got := c.reference(p), openImage(t, dest)
-		if d := differences(t, want, got, "/context/.dockerignore"); !d.Equal {
+		d := differences(t, c.reference(p), openImage(t, dest), "/context/.dockerignore")
+		// An empty working folder means the root.
+		d.Config = slices.DeleteFunc(d.Config, func(c report.Change) bool { return c == report.Change{Name: "workingdir", B: `"/"`} })
+		if len(d.Paths)+len(d.Config) > 0 {
 			t.Logf("%s: differs: %.200s", c.name, fmt.Sprint(d.Paths, d.Config))
 			continue
 		}
-		if sameFiles++; assert.ObjectsAreEqual(history(want), history(got)) && assert.ObjectsAreEqual(layerPaths(want), layerPaths(got)) {
-			sameImage++
-		}
+		same++
 	}
-	require.Positive(t, sameFiles, "dockerBuild built nothing, so the set-up is at fault")
-	t.Logf("of %d cases, dockerBuild gives the same files and config in %d, and also the same history and layers in %d", len(cases), sameFiles, sameImage)
+	require.Positive(t, same, "dockerBuild built nothing, so the set-up is at fault")
+	t.Logf("dockerBuild gives the same files and config in %d of %d cases", same, len(cases))
 }

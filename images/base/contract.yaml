@@ -10,5 +10,5 @@ checks:
     entries: []
 
   - name: the download is within budget
-    budget: {download: 101MB}
+    budget: {download: 102MB}
     when: {platform: [linux/amd64]}

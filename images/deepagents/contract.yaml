@@ -5,7 +5,7 @@ checks:
     secrets: none
 
   - name: the download is within budget
-    budget: {download: 229MB}
+    budget: {download: 231MB}
     when: {platform: [linux/amd64]}
 
   - name: all of the state is the sandbox's

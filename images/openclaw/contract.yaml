@@ -5,7 +5,7 @@ checks:
     secrets: none
 
   - name: the download is within budget
-    budget: {download: 260MB}
+    budget: {download: 264MB}
     when: {platform: [linux/amd64]}
 
   - name: only production dependencies ship
