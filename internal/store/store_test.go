@@ -40,7 +40,7 @@ func TestDamageCostsOnlyTime(t *testing.T) {
 			s := open(t, dir, DefaultLimit)
 			d, unvouched := put(t, s, "a layer!"), put(t, s, "another")
 			require.NoError(t, s.Save("key", "value"))
-			require.NoError(t, errors.Join(damage(s.blobPath(d)), damage(s.recordPath("key")), damage(s.recordPath("crc "+unvouched.String()))))
+			require.NoError(t, errors.Join(damage(s.local.blobPath(d)), damage(s.local.recordPath(recordName("key"))), damage(s.local.recordPath(checksumOf(unvouched)))))
 
 			s, value := open(t, dir, DefaultLimit), ""
 			assert.Equal(t, []bool{false, false, false}, []bool{s.Has(d), s.Has(unvouched), s.Load("key", &value)})
@@ -79,7 +79,7 @@ func TestTrimmingWaitsForTheLastUserAndTakesTheLeastUsed(t *testing.T) {
 	var blobs []digest.Digest
 	for i, letter := range []string{"a", "b", "c"} {
 		blobs = append(blobs, put(t, first, strings.Repeat(letter, 1000)))
-		require.NoError(t, os.Chtimes(first.blobPath(blobs[i]), time.Time{}, time.Unix(int64(1000+i), 0)))
+		require.NoError(t, os.Chtimes(first.local.blobPath(blobs[i]), time.Time{}, time.Unix(int64(1000+i), 0)))
 	}
 	left, err := first.TempDir()
 	require.NoError(t, err)
@@ -134,7 +134,7 @@ func TestSeveralUsersAtOnce(t *testing.T) {
 				return err
 			}
 			errPut := s.PutBytes([]byte(text))
-			data, err := os.ReadFile(s.blobPath(digest.FromString(text)))
+			data, err := os.ReadFile(s.local.blobPath(digest.FromString(text)))
 			assert.Len(t, data, len(text))
 			return errors.Join(errPut, err, s.Close())
 		})

@@ -13,23 +13,21 @@ import (
 // DefaultLimit is the size that the store is trimmed to, unless another is given.
 const DefaultLimit = 10_000_000_000
 
-// Close ends this process's use of the store, and trims it unless another process is using it.
-func (s *Store) Close() error {
+func (s *folder) close() error {
 	err := s.inUse.Unlock()
 	s.trimIfAlone()
 	return err
 }
 
 // trimIfAlone ignores failures, since the next run tries again.
-func (s *Store) trimIfAlone() {
+func (s *folder) trimIfAlone() {
 	if alone, _ := s.inUse.TryLock(); alone {
 		_, _ = s.trim(s.limit)
 		_ = s.inUse.Unlock()
 	}
 }
 
-// Clear empties the store and gives the bytes that it freed.
-func (s *Store) Clear() (int64, error) {
+func (s *folder) Clear() (int64, error) {
 	if err := s.inUse.Unlock(); err != nil {
 		return 0, err
 	}
@@ -41,7 +39,7 @@ func (s *Store) Clear() (int64, error) {
 }
 
 // trim removes the temporary files, and then whatever was used longest ago.
-func (s *Store) trim(limit int64) (int64, error) {
+func (s *folder) trim(limit int64) (int64, error) {
 	if err := errors.Join(os.RemoveAll(filepath.Join(s.dir, temporary)), s.makeFolders()); err != nil {
 		return 0, err
 	}
