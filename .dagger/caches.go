@@ -35,3 +35,11 @@ func (m *Layerproof) DiscardCaches(ctx context.Context) (string, error) {
 	n, err := do(c, func() (int64, error) { return pipeline.DiscardMounts(c.ctx, c.opts) })
 	return "discarded " + units.Bytes(n) + "\n", err
 }
+
+// ClearCache empties Layerproof's own cache of sealed layers and their indexes. The engine's cache of steps stays.
+// +cache="never"
+func (m *Layerproof) ClearCache(ctx context.Context) (string, error) {
+	c := m.begin(ctx)
+	n, err := do(c, func() (int64, error) { return pipeline.ClearCache(c.ctx, c.opts) })
+	return "freed " + units.Bytes(n) + "\n", err
+}

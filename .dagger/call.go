@@ -97,10 +97,11 @@ func (m *Layerproof) begin(ctx context.Context) *call {
 		CABundle: c.file(m.CABundle), CacheDir: filepath.Join(c.dir, "cache"), Progress: os.Stderr,
 	}
 	c.opts.Replace = hosted.Locate(s.Replace, c.folder("stand-ins", m.StandIns))
-	rt := newRuntime(c.dir, m.SSH)
+	rt := &runtime{ssh: m.SSH, services: map[string]served{}}
+	replayer := replay.New(ctx, rt, c.dir)
 	given := hosted.Given{
 		RegistryConfig: c.secret(m.RegistryConfig), CABundle: c.opts.CABundle, Proxy: s.Proxy, HasSSH: m.SSH != nil,
-		Secrets: map[string][]byte{}, Endpoints: map[string]string{}, Engine: replay.New(rt, c.dir),
+		Secrets: map[string][]byte{}, Endpoints: map[string]string{}, Engine: replayer, Shelf: replayer.Shelf(),
 	}
 	for _, secret := range m.Secrets {
 		given.Secrets[secret.Name] = c.secret(secret.Value)

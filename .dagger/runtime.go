@@ -2,25 +2,25 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/url"
 	"path"
-	"path/filepath"
 	"sync"
 
+	telemetry "github.com/dagger/otel-go"
 	"github.com/moby/buildkit/solver/pb"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
-	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/hosted"
 	"github.com/layerproof/layerproof/internal/replay"
 )
 
 // runtime translates the operations of package replay into Dagger's, one for one.
 type runtime struct {
-	helper   func() (*dagger.Directory, error)
 	ssh      *dagger.Socket
 	services map[string]served // by address
+	depot    *dagger.Service
+	standing sync.Map // of func() (*dagger.Container, error), by their mounts
 }
 
 type served struct {
@@ -29,16 +29,6 @@ type served struct {
 }
 
 var _ replay.Runtime[*dagger.Directory] = (*runtime)(nil)
-
-func newRuntime(scratch string, ssh *dagger.Socket) *runtime {
-	return &runtime{ssh: ssh, services: map[string]served{}, helper: sync.OnceValues(func() (*dagger.Directory, error) {
-		dir := filepath.Join(scratch, "helper")
-		if err := hosted.CopySelf(filepath.Join(dir, helper.Name)); err != nil {
-			return nil, err
-		}
-		return workdir(dir).Sync(context.Background())
-	})}
-}
 
 // serve starts a service, and gives the address at which the module reaches it. Steps find it by its host name. A binding
 // would become part of their cache keys, and a service on the caller's machine is a new one in each session.
@@ -114,17 +104,32 @@ func (*runtime) Sync(ctx context.Context, d *dagger.Directory) (*dagger.Director
 	return d.Sync(ctx)
 }
 
-func (r *runtime) Exec(ctx context.Context, e replay.Exec[*dagger.Directory]) (*dagger.Directory, string, error) {
-	ctx, span := Tracer().Start(ctx, e.Title)
+func (*runtime) Try(ctx context.Context, d *dagger.Directory) (*dagger.Directory, error) {
+	ctx, span := Tracer().Start(ctx, "look in the engine's cache", telemetry.Internal(), telemetry.Encapsulate())
 	defer span.End()
-	program, err := r.helper()
+	return d.Sync(ctx)
+}
+
+// container gives all of an exec but its command.
+func (r *runtime) container(ctx context.Context, e replay.Exec[*dagger.Directory]) (*dagger.Container, error) {
+	once, _ := r.standing.LoadOrStore(fmt.Sprint(e.Standing), sync.OnceValues(func() (c *dagger.Container, err error) {
+		// Other builds may be waiting for it, so the end of this one must not end it.
+		c, ctx := dag.Container(), context.WithoutCancel(ctx)
+		for _, m := range e.Standing {
+			if c, err = r.mount(ctx, c, m); err != nil {
+				return nil, err
+			}
+		}
+		return c.Sync(ctx)
+	}))
+	c, err := once.(func() (*dagger.Container, error))()
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	c := dag.Container().WithRootfs(e.Root)
+	c = c.WithRootfs(e.Root)
 	for _, m := range e.Mounts {
 		if c, err = r.mount(ctx, c, m); err != nil {
-			return nil, "", err
+			return nil, err
 		}
 	}
 	for _, v := range e.Volatile {
@@ -136,16 +141,22 @@ func (r *runtime) Exec(ctx context.Context, e replay.Exec[*dagger.Directory]) (*
 	if e.User != "" {
 		c = c.WithUser(e.User)
 	}
-	if e.Dir != "" {
+	if e.Dir != "" && e.Dir != "/" {
 		c = c.WithWorkdir(e.Dir)
 	}
-	c = c.WithMountedDirectory(path.Dir(e.Args[0]), program, dagger.ContainerWithMountedDirectoryOpts{ReadOnly: true})
-	c, err = c.WithExec(e.Args, dagger.ContainerWithExecOpts{
-		Stdin: e.Stdin, Expect: dagger.ReturnTypeAny, NoInit: true, InsecureRootCapabilities: e.Privileged,
-	}).Sync(ctx)
+	return c, nil
+}
+
+func (r *runtime) Exec(ctx context.Context, e replay.Exec[*dagger.Directory]) (*dagger.Directory, string, error) {
+	ctx, span := Tracer().Start(ctx, e.Title)
+	defer span.End()
+	c, err := r.container(ctx, e)
 	if err != nil {
 		return nil, "", err
 	}
+	c = c.WithExec(e.Args, dagger.ContainerWithExecOpts{
+		Stdin: e.Stdin, Expect: dagger.ReturnTypeAny, NoInit: true, InsecureRootCapabilities: e.Privileged,
+	})
 	output, err := c.CombinedOutput(ctx)
 	if e.Result == "/" {
 		return c.Rootfs(), output, err
@@ -188,7 +199,24 @@ func (*runtime) SaveFile(ctx context.Context, d *dagger.Directory, name, path st
 	return err
 }
 
-func (*runtime) SaveImage(ctx context.Context, d *dagger.Directory, path string) error {
-	_, err := dag.Container().WithRootfs(d).Export(ctx, path, dagger.ContainerExportOpts{ForcedCompression: dagger.ImageLayerCompressionUncompressed})
+func (r *runtime) Serve(ctx context.Context, e replay.Exec[*dagger.Directory], port int) (string, error) {
+	ctx, span := Tracer().Start(ctx, e.Title)
+	defer span.End()
+	c, err := r.container(ctx, e)
+	if err != nil {
+		return "", err
+	}
+	// The client asks whether it is ready, and sooner than Dagger would.
+	c = c.WithExposedPort(port, dagger.ContainerWithExposedPortOpts{ExperimentalSkipHealthcheck: true})
+	if r.depot, err = c.AsService(dagger.ContainerAsServiceOpts{Args: e.Args}).Start(ctx); err != nil {
+		return "", err
+	}
+	return r.depot.Endpoint(ctx)
+}
+
+func (r *runtime) Push(ctx context.Context, d *dagger.Directory, reference string) error {
+	_, err := dag.Container().WithRootfs(d).Publish(ctx, reference, dagger.ContainerPublishOpts{
+		RegistryService: r.depot, ForcedCompression: dagger.ImageLayerCompressionUncompressed,
+	})
 	return err
 }

@@ -5,11 +5,14 @@ import (
 	"net/http"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/layerproof/layerproof/internal/store"
 )
 
 // Host is what the Dagger module supplies in place of the command line's surroundings.
 type Host struct {
 	Engine    Engine
+	Shelf     store.Shelf       // outlives the call, as the module's own folders do not
 	Transport http.RoundTripper // to registries
 	Keychain  authn.Keychain
 	// Secrets gives the value of a secret's id or of its variable.

@@ -10,7 +10,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -30,6 +29,7 @@ import (
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/spec"
+	"github.com/layerproof/layerproof/internal/store"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -37,6 +37,7 @@ import (
 // Given is the module's arguments, as plain values.
 type Given struct {
 	Engine         engine.Engine
+	Shelf          store.Shelf
 	RegistryConfig []byte // Docker's config.json
 	CABundle       string // a path
 	Proxy          []string
@@ -48,7 +49,7 @@ type Given struct {
 
 // Host gives what the pipeline uses in place of a command line's surroundings.
 func (g Given) Host() (*engine.Host, error) {
-	host := &engine.Host{Engine: g.Engine, Secrets: g.Secrets, HasSSH: g.HasSSH, Proxy: map[string]string{}}
+	host := &engine.Host{Engine: g.Engine, Shelf: g.Shelf, Secrets: g.Secrets, HasSSH: g.HasSSH, Proxy: map[string]string{}}
 	for _, text := range g.Proxy {
 		variable, value, _ := strings.Cut(text, "=")
 		if variable = strings.ToUpper(variable); plan.ProxyFields(&pb.ProxyEnv{})[variable] == nil {
@@ -142,22 +143,4 @@ func BuildOne(ctx context.Context, name string, opts pipeline.Options) (*report.
 		}
 	}
 	return result, chosen, nil
-}
-
-// CopySelf copies this program, with a fixed time so that an engine knows it from one call to the next.
-func CopySelf(dest string) error {
-	self, err := os.Open("/proc/self/exe")
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-	if err := os.MkdirAll(filepath.Dir(dest), 0o755); err != nil {
-		return err
-	}
-	f, err := os.Create(dest)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, self)
-	return errors.Join(err, f.Chmod(0o755), f.Close(), os.Chtimes(dest, time.Unix(0, 0), time.Unix(0, 0)))
 }

@@ -17,11 +17,20 @@ import (
 // WriteArchive writes the platforms of one image as an OCI archive that `docker load` also takes. The same images and
 // tags always give the same bytes.
 func WriteArchive(ctx context.Context, name string, images []*Image, tags []string) error {
+	return writeArchive(ctx, name, images, tags, 0)
+}
+
+// WriteAbove writes an archive that lacks the image's first layers, for a reader that has them.
+func WriteAbove(ctx context.Context, name string, img *Image, layers int) error {
+	return writeArchive(ctx, name, []*Image{img}, nil, layers)
+}
+
+func writeArchive(ctx context.Context, name string, images []*Image, tags []string, skip int) error {
 	f, err := os.Create(name)
 	if err != nil {
 		return err
 	}
-	w := archiveWriter{file: f, written: map[string]bool{}}
+	w := archiveWriter{file: f, written: map[string]bool{}, skip: skip}
 	if err := w.write(ctx, images, tags); err != nil {
 		f.Close()
 		return err
@@ -32,6 +41,7 @@ func WriteArchive(ctx context.Context, name string, images []*Image, tags []stri
 type archiveWriter struct {
 	file    *os.File
 	written map[string]bool
+	skip    int // layers
 }
 
 func (w *archiveWriter) write(ctx context.Context, images []*Image, tags []string) error {
@@ -86,7 +96,7 @@ func (w *archiveWriter) write(ctx context.Context, images []*Image, tags []strin
 		}
 	}
 	for _, img := range images {
-		for _, layer := range img.Manifest.Layers {
+		for _, layer := range img.Manifest.Layers[w.skip:] {
 			if err := w.add(blobPath(layer.Digest), layer.Size, func() error { return w.copyLayer(ctx, img, layer) }); err != nil {
 				return err
 			}

@@ -2,11 +2,8 @@ package replay
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -17,7 +14,6 @@ import (
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/report"
 )
@@ -56,29 +52,10 @@ func (e *Engine[D]) Build(ctx context.Context, request engine.Build) (export eng
 		return export, err
 	}
 	export.Built = time.Now()
-
-	archive := filepath.Join(e.scratch, rand.Text()+".tar")
-	defer os.Remove(archive)
-	if err := e.runtime.SaveImage(ctx, b.results[request.Plan.Root].dir, archive); err != nil {
+	if err := b.export(ctx, &export); err != nil {
 		return export, fmt.Errorf("export from Dagger: %w", err)
 	}
-	saved, err := oci.OpenLocal(ctx, archive, "")
-	if err != nil {
-		return export, fmt.Errorf("read Dagger's export: %w", err)
-	}
-	defer saved.Close()
-	restoreBase(saved.Images[0], request.Plan)
-	return export, export.Collect(ctx, saved.Images[0], request.Sink)
-}
-
-// restoreBase names the first layers of an export as the base does. Dagger forgets the blobs of an image that it has
-// imported, and packs their files again in its own way. The sealer still checks that the count adds up.
-func restoreBase(export *oci.Image, p *plan.Plan) {
-	if base := p.Root.Origin(); base != nil {
-		original := base.Image.OCI()
-		copy(export.Manifest.Layers, original.Manifest.Layers)
-		copy(export.Config.RootFS.DiffIDs, original.Config.RootFS.DiffIDs)
-	}
+	return export, nil
 }
 
 func (b *build[D]) emit(event engine.Event) {
@@ -181,7 +158,7 @@ func (b *build[D]) execute(ctx context.Context, n *plan.Node, end *engine.Event)
 			return d, err
 		}
 		asked := time.Now()
-		d, output, err := b.runtime.Exec(ctx, exec)
+		d, output, err := b.exec(ctx, exec)
 		if err != nil {
 			return d, err
 		}

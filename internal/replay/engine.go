@@ -8,14 +8,17 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/moby/buildkit/solver/pb"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/layerproof/layerproof/internal/depot"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/oci"
@@ -34,12 +37,34 @@ const (
 type Engine[D any] struct {
 	runtime Runtime[D]
 	scratch string
+	helper  func() (Mount[D], error)
+	depot   *depot.Client
 	imports sync.Map // of func() (D, error), by manifest digest
+	loaded  sync.Map // the chain IDs of the layers that the engine is known to hold
 }
 
-// New gives an engine that passes files to the runtime through a scratch folder.
-func New[D any](runtime Runtime[D], scratch string) *Engine[D] {
-	return &Engine[D]{runtime: runtime, scratch: scratch}
+// New gives an engine for one call. It passes files to the runtime through a scratch folder.
+func New[D any](ctx context.Context, runtime Runtime[D], scratch string) *Engine[D] {
+	e := &Engine[D]{runtime: runtime, scratch: scratch}
+	e.helper = sync.OnceValues(func() (Mount[D], error) { return e.uploadSelf(ctx) })
+	e.depot = depot.NewClient(func(token string) (string, error) { return e.startDepot(ctx, token) })
+	return e
+}
+
+// uploadSelf makes this program the helper. Its time is fixed, so that the engine knows it from one call to the next.
+func (e *Engine[D]) uploadSelf(ctx context.Context) (m Mount[D], err error) {
+	self, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return m, err
+	}
+	defer self.Close()
+	dir := filepath.Join(e.scratch, "helper")
+	file, epoch := filepath.Join(dir, helper.Name), time.Unix(0, 0)
+	if err := errors.Join(os.Mkdir(dir, 0o755), writeFile(file, self), os.Chmod(file, 0o755), os.Chtimes(file, epoch, epoch)); err != nil {
+		return m, err
+	}
+	d, err := e.runtime.Sync(ctx, e.runtime.Upload(dir, nil, nil))
+	return Mount[D]{Dest: path.Dir(helperPath), Source: &d, ReadOnly: true}, err
 }
 
 // Traits are those of Dagger.
@@ -91,26 +116,25 @@ func (*Engine[D]) Connect(context.Context) error { return nil }
 // Close implements engine.Engine.
 func (*Engine[D]) Close() error { return nil }
 
-// load brings an image's layers into the engine, once.
-func (e *Engine[D]) load(ctx context.Context, img *oci.Image) (d D, err error) {
-	if img == nil || len(img.Manifest.Layers) == 0 {
-		return e.runtime.Empty(), nil
-	}
-	bare, err := img.Bare()
+// exec mounts the helper too. That and our caches stand under pipes, where only a here-document can cover them.
+func (e *Engine[D]) exec(ctx context.Context, exec Exec[D]) (d D, output string, err error) {
+	program, err := e.helper()
 	if err != nil {
-		return d, err
+		return d, "", err
 	}
-	// Others may be waiting for the same image, so one caller's failure must not end the import.
-	ctx = context.WithoutCancel(ctx)
-	once, _ := e.imports.LoadOrStore(bare.Descriptor.Digest, sync.OnceValues(func() (d D, err error) {
-		archive := filepath.Join(e.scratch, bare.Descriptor.Digest.Encoded()+".tar")
-		defer os.Remove(archive)
-		if err := oci.WriteArchive(ctx, archive, []*oci.Image{bare}, nil); err != nil {
-			return d, err
+	all := append(exec.Mounts, program)
+	// Dagger drops the mounts beneath a new one, so the outer must come first.
+	slices.SortStableFunc(all, func(a, b Mount[D]) int { return strings.Compare(a.Dest, b.Dest) })
+	covered := slices.ContainsFunc(all, func(m Mount[D]) bool { return strings.HasPrefix(mountRoot, path.Clean(m.Dest)+"/") })
+	exec.Mounts = nil
+	for _, m := range all {
+		if !covered && (m == program || m.Type == pb.MountType_CACHE && strings.HasPrefix(m.Dest, mountRoot+"/")) {
+			exec.Standing = append(exec.Standing, m)
+		} else {
+			exec.Mounts = append(exec.Mounts, m)
 		}
-		return e.runtime.Sync(ctx, e.runtime.Import(archive, oci.FormatPlatform(bare.Platform())))
-	}))
-	return once.(func() (D, error))()
+	}
+	return e.runtime.Exec(ctx, exec)
 }
 
 // Run implements engine.Engine.
@@ -144,7 +168,7 @@ func (e *Engine[D]) Run(ctx context.Context, j engine.Job) error {
 	for _, dest := range slices.Sorted(maps.Keys(j.Caches)) {
 		exec.Mounts = append(exec.Mounts, cacheMount(&pb.Mount{Dest: dest, CacheOpt: j.Caches[dest]}, (*D)(nil)))
 	}
-	result, complaint, err := e.runtime.Exec(ctx, exec)
+	result, complaint, err := e.exec(ctx, exec)
 	if err == nil && complaint != "" {
 		err = errors.New(strings.TrimSpace(complaint))
 	}

@@ -130,8 +130,6 @@ func (b *build[D]) lowerRun(n *plan.Node, salt string) (Exec[D], error) {
 			exec.Mounts = append(exec.Mounts, mount)
 		}
 	}
-	// Dagger drops the mounts beneath a new one, so the outer must come first.
-	slices.SortStableFunc(exec.Mounts, func(a, b Mount[D]) int { return strings.Compare(a.Dest, b.Dest) })
 	return exec, nil
 }
 

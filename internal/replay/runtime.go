@@ -24,20 +24,26 @@ type Runtime[D any] interface {
 	// Clone gives the commit too. An empty ref stands for HEAD.
 	Clone(ctx context.Context, url, ref, subdir string, keepGitDir bool) (D, string, error)
 	Sync(ctx context.Context, d D) (D, error)
+	// Try is Sync for something that may well fail, which the user need not see.
+	Try(ctx context.Context, d D) (D, error)
 	// Exec gives the folder at e.Result, and all that the command printed. A non-zero exit code is no error.
 	Exec(ctx context.Context, e Exec[D]) (D, string, error)
 	SaveFile(ctx context.Context, d D, name, path string) error
-	// SaveImage writes d's layers, uncompressed, as an OCI archive.
-	SaveImage(ctx context.Context, d D, path string) error
+	// Serve starts e as the call's depot, and gives the address of its port.
+	Serve(ctx context.Context, e Exec[D], port int) (string, error)
+	// Push sends d's layers, uncompressed, to a reference whose host stands for the depot.
+	Push(ctx context.Context, d D, reference string) error
 }
 
-// Exec is one run of the helper, whose folder is mounted so that it is at Args[0].
+// Exec is one run of the helper.
 type Exec[D any] struct {
-	Title      string
-	Root       D
-	Args       []string
-	User, Dir  string
-	Stdin      string
+	Title     string
+	Root      D
+	Args      []string
+	User, Dir string
+	Stdin     string
+	// Standing are mounted before Mounts. Many steps have the same ones, so a runtime should prepare each set once.
+	Standing   []Mount[D]
 	Mounts     []Mount[D]
 	Volatile   []Variable // have no part in the cache key
 	SecretEnv  []Variable

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"path"
 	"syscall"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/moby/buildkit/solver/pb"
 
+	"github.com/layerproof/layerproof/internal/depot"
 	"github.com/layerproof/layerproof/internal/fileop"
 	"github.com/layerproof/layerproof/internal/helper"
 )
@@ -22,6 +24,9 @@ import (
 func init() {
 	if path.Base(os.Args[0]) != helper.Name {
 		return
+	}
+	if len(os.Args) == 2 && os.Args[1] == depot.Verb {
+		log.Fatal(depot.Main())
 	}
 	if len(os.Args) < 2 || os.Args[1] != fileop.VerbApply && os.Args[1] != fileop.VerbMerge {
 		os.Exit(helper.Main(os.Args[1:]))

@@ -1,0 +1,163 @@
+package depot
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/store"
+)
+
+const bearer = "Bearer "
+
+// direct ignores the proxy variables, which Dagger gives every container.
+var direct = &http.Transport{MaxIdleConnsPerHost: 16, ReadBufferSize: 256 << 10, WriteBufferSize: 256 << 10}
+
+// Client is a depot's store, and the way to receive images through it.
+type Client struct {
+	token   string
+	address func() (string, error)
+}
+
+var _ store.Shelf = (*Client)(nil)
+
+// NewClient calls start when a depot is first needed. That gives the address of one that takes the token, or soon will.
+func NewClient(start func(token string) (string, error)) *Client {
+	c := &Client{token: rand.Text()}
+	c.address = sync.OnceValues(func() (string, error) {
+		address, err := start(c.token)
+		if err == nil {
+			err = c.await(address)
+		}
+		if err != nil {
+			return "", fmt.Errorf("start the service that keeps Layerproof's cache: %w", err)
+		}
+		return address, nil
+	})
+	return c
+}
+
+// await allows for a depot that has a great deal to trim.
+func (c *Client) await(address string) error {
+	for pause, deadline := 2*time.Millisecond, time.Now().Add(2*time.Minute); ; pause += pause / 4 {
+		body, err := c.send(context.Background(), http.MethodGet, address+"/ready", nil)
+		if err == nil {
+			return body.Close()
+		}
+		if time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (c *Client) send(ctx context.Context, method, location string, body io.Reader) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+location, body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", bearer+c.token)
+	response, err := direct.RoundTrip(request)
+	if err != nil {
+		return nil, fmt.Errorf("reach Layerproof's cache: %w", err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusInsufficientStorage {
+		return nil, fmt.Errorf("write to Layerproof's cache on the engine: %w", syscall.ENOSPC)
+	}
+	text, _ := io.ReadAll(response.Body) // a part of it is better than none
+	return nil, errors.New(strings.TrimSpace(string(text)))
+}
+
+func (c *Client) open(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
+	address, err := c.address()
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, method, address+path, body)
+}
+
+func (c *Client) ask(method, path string, body io.Reader) ([]byte, error) {
+	answer, err := c.open(context.Background(), method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	return io.ReadAll(answer)
+}
+
+// Put implements store.Shelf.
+func (c *Client) Put(write func(io.Writer) error) (desc ocispec.Descriptor, err error) {
+	out, in := io.Pipe()
+	sent := make(chan error, 1)
+	go func() {
+		answer, err := c.ask(http.MethodPost, "/blobs", io.NopCloser(out))
+		if err == nil {
+			err = json.Unmarshal(answer, &desc)
+		}
+		out.CloseWithError(err)
+		sent <- err
+	}()
+	buffered := bufio.NewWriterSize(in, 256<<10)
+	if err = write(buffered); err == nil {
+		err = buffered.Flush()
+	}
+	in.CloseWithError(err)
+	err = cmp.Or(err, <-sent)
+	return desc, err
+}
+
+// Has implements store.Shelf.
+func (c *Client) Has(blob digest.Digest) bool {
+	_, err := c.ask(http.MethodHead, "/blobs/"+blob.String(), nil)
+	return err == nil
+}
+
+// Blobs implements store.Shelf.
+func (c *Client) Blobs(ctx context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {
+	return c.open(ctx, http.MethodGet, "/blobs/"+desc.Digest.String(), nil)
+}
+
+// Remove implements store.Shelf.
+func (c *Client) Remove(blob digest.Digest) error {
+	_, err := c.ask(http.MethodDelete, "/blobs/"+blob.String(), nil)
+	return err
+}
+
+// PutRecord implements store.Shelf.
+func (c *Client) PutRecord(name digest.Digest, data []byte) error {
+	_, err := c.ask(http.MethodPut, "/records/"+name.String(), bytes.NewReader(data))
+	return err
+}
+
+// Record implements store.Shelf.
+func (c *Client) Record(name digest.Digest) ([]byte, bool) {
+	data, err := c.ask(http.MethodGet, "/records/"+name.String(), nil)
+	return data, err == nil
+}
+
+// Clear implements store.Shelf.
+func (c *Client) Clear() (freed int64, err error) {
+	answer, err := c.ask(http.MethodPost, "/clear", nil)
+	if err == nil {
+		err = json.Unmarshal(answer, &freed)
+	}
+	return freed, err
+}

@@ -1,0 +1,99 @@
+package depot
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/limits"
+)
+
+// Receiver is the far end of a push. It claims to have every blob but those that it wants, so nothing else is sent.
+// A registry would first put each blob on a disk.
+type Receiver struct {
+	Wanted map[digest.Digest]bool
+	// Take is called for each wanted blob, and for several at once.
+	Take func(blob digest.Digest, content io.Reader) error
+
+	mu       sync.Mutex
+	manifest *ocispec.Manifest
+	refusal  error
+}
+
+// Receive has push send an image to a repository of the depot's, and gives its manifest.
+func (c *Client) Receive(ctx context.Context, r *Receiver, push func(ctx context.Context, repository string) error) (*ocispec.Manifest, error) {
+	listener, err := net.Listen("tcp", ":0")
+	if err != nil {
+		return nil, err
+	}
+	repository := strings.ToLower(rand.Text())
+	server := &http.Server{Handler: r.handler("/v2/" + repository)}
+	go server.Serve(listener) //nolint:errcheck // the push fails if this does
+	defer server.Close()
+	if _, err = c.ask(http.MethodPut, fmt.Sprintf("/receivers/%s/%d", repository, listener.Addr().(*net.TCPAddr).Port), nil); err == nil {
+		err = push(ctx, repository)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil && r.manifest == nil {
+		err = errors.New("the push ended without a manifest")
+	}
+	return r.manifest, cmp.Or(r.refusal, err)
+}
+
+// handler has the part of the OCI distribution API that a push of whole blobs uses.
+func (r *Receiver) handler(root string) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("HEAD "+root+"/blobs/{digest}", func(w http.ResponseWriter, request *http.Request) {
+		if r.Wanted[digest.Digest(request.PathValue("digest"))] {
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})
+	mux.HandleFunc("POST "+root+"/blobs/uploads/{$}", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", root+"/blobs/uploads/whole")
+		w.WriteHeader(http.StatusAccepted)
+	})
+	mux.Handle("PUT "+root+"/blobs/uploads/whole", r.accept(func(request *http.Request) (digest.Digest, error) {
+		blob := digest.Digest(request.URL.Query().Get("digest"))
+		return blob, r.Take(blob, request.Body)
+	}))
+	mux.HandleFunc("HEAD "+root+"/manifests/{tag}", http.NotFound)
+	mux.Handle("PUT "+root+"/manifests/{tag}", r.accept(func(request *http.Request) (digest.Digest, error) {
+		data, err := limits.ReadAll(request.Body, limits.Document)
+		if err != nil {
+			return "", err
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return digest.FromBytes(data), json.Unmarshal(data, &r.manifest)
+	}))
+	return mux
+}
+
+// accept answers a failure with a status that no client tries again, and keeps the cause.
+func (r *Receiver) accept(read func(*http.Request) (digest.Digest, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		d, err := read(request)
+		if err == nil {
+			w.Header().Set("Docker-Content-Digest", d.String())
+			w.WriteHeader(http.StatusCreated)
+			return
+		}
+		r.mu.Lock()
+		r.refusal = cmp.Or(r.refusal, err)
+		r.mu.Unlock()
+		_, _ = io.Copy(io.Discard, request.Body) // or the client would take it for a broken connection
+		w.WriteHeader(http.StatusBadRequest)
+	}
+}

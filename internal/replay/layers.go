@@ -1,0 +1,114 @@
+package replay
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/moby/buildkit/solver/pb"
+	"github.com/opencontainers/go-digest"
+	"github.com/opencontainers/image-spec/identity"
+
+	"github.com/layerproof/layerproof/internal/depot"
+	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/store"
+)
+
+// storeVolume has no slash, unlike the id of every cache that a Dockerfile can mount. So no step can write to the store.
+const storeVolume = "layerproof-store"
+
+// Shelf keeps the store on the engine, from one call to the next.
+func (e *Engine[D]) Shelf() store.Shelf { return e.depot }
+
+func (e *Engine[D]) startDepot(ctx context.Context, token string) (string, error) {
+	program, err := e.helper()
+	if err != nil {
+		return "", err
+	}
+	return e.runtime.Serve(ctx, Exec[D]{
+		Title: "open Layerproof's cache", Root: e.runtime.Empty(), Args: []string{helperPath, depot.Verb},
+		Standing: []Mount[D]{program}, Mounts: []Mount[D]{{Type: pb.MountType_CACHE, Dest: depot.Dir, ID: storeVolume}},
+		SecretEnv: []Variable{{Name: depot.TokenVariable, Value: token, ID: "depot-" + rand.Text()}},
+	}, depot.Port)
+}
+
+// load brings an image's layers into the engine, once.
+func (e *Engine[D]) load(ctx context.Context, img *oci.Image) (d D, err error) {
+	if img == nil || len(img.Manifest.Layers) == 0 {
+		return e.runtime.Empty(), nil
+	}
+	bare, err := img.Bare()
+	if err != nil {
+		return d, err
+	}
+	// Others may be waiting for the same image, so one caller's failure must not end the import.
+	ctx = context.WithoutCancel(ctx)
+	once, _ := e.imports.LoadOrStore(bare.Descriptor.Digest, sync.OnceValues(func() (D, error) { return e.importMissing(ctx, bare) }))
+	return once.(func() (D, error))()
+}
+
+// importMissing counts on Dagger not to look for the blob of a layer that it has unpacked before. The result is always
+// that of the archive without any layers, since an archive's bytes are part of the cache key of all that is built on it.
+func (e *Engine[D]) importMissing(ctx context.Context, img *oci.Image) (d D, err error) {
+	above := func(layers int, evaluate func(context.Context, D) (D, error)) (d D, err error) {
+		archive := filepath.Join(e.scratch, fmt.Sprintf("%s-%d.tar", img.Descriptor.Digest.Encoded(), layers))
+		defer os.Remove(archive)
+		if err := oci.WriteAbove(ctx, archive, img, layers); err != nil {
+			return d, err
+		}
+		return evaluate(ctx, e.runtime.Import(archive, oci.FormatPlatform(img.Platform())))
+	}
+	chain := identity.ChainIDs(slices.Clone(img.Config.RootFS.DiffIDs))
+	if d, err = above(len(chain), e.runtime.Try); err != nil {
+		held := slices.IndexFunc(chain, func(id digest.Digest) bool { _, ok := e.loaded.Load(id); return !ok })
+		if _, err := above(max(held, 0), e.runtime.Sync); err != nil {
+			return d, err
+		}
+		if d, err = above(len(chain), e.runtime.Sync); err != nil {
+			return d, err
+		}
+	}
+	for _, id := range chain {
+		e.loaded.Store(id, true)
+	}
+	return d, nil
+}
+
+// export pushes the result once to learn its layers, and again for those that the sink wants. Dagger's other ways out
+// would write every layer, the base's too.
+func (b *build[D]) export(ctx context.Context, export *engine.Export) error {
+	push := func(ctx context.Context, repository string) error {
+		// Only to localhost does the engine speak plain HTTP.
+		return b.runtime.Push(ctx, b.results[b.Plan.Root].dir, fmt.Sprintf("localhost:%d/%s", depot.Port, repository))
+	}
+	manifest, err := b.depot.Receive(ctx, &depot.Receiver{}, push)
+	if err != nil {
+		return err
+	}
+	for _, layer := range manifest.Layers {
+		export.Blobs = append(export.Blobs, layer.Digest)
+	}
+	// Dagger forgets the blobs of an image that it has imported, and packs their files again in its own way. The sealer
+	// still checks that the count adds up.
+	if base := b.Plan.Root.Origin(); base != nil {
+		copy(export.Blobs, base.Image.OCI().Config.RootFS.DiffIDs)
+	}
+	export.DiffIDs = export.Blobs // they are not compressed
+	wanted := map[digest.Digest]bool{}
+	for _, blob := range export.Blobs {
+		if b.Sink.Wants(blob) {
+			wanted[blob] = true
+		}
+	}
+	if len(wanted) > 0 {
+		take := func(blob digest.Digest, content io.Reader) error { return b.Sink.Take(ctx, blob, content) }
+		_, err = b.depot.Receive(ctx, &depot.Receiver{Wanted: wanted, Take: take}, push)
+	}
+	return err
+}
