@@ -143,8 +143,9 @@ func (r *run) buildAndSeal(ctx context.Context, j *job, pl *plan.Plan, observe f
 	export := engine.Export{Built: started}
 	if pl.Root != nil && pl.Root.Base == nil {
 		sink := &announcedSink{Sink: sealer, display: r.display, title: r.label(j.target) + " export and compress"}
+		request := engine.Build{Name: j.Name + "-" + j.architecture(), Plan: pl, Secrets: j.secrets, Observe: observe, Sink: sink, Timed: r.trial != nil}
 		var err error
-		if export, err = r.engine.Build(ctx, engine.Build{Name: j.Name + "-" + j.architecture(), Plan: pl, Secrets: j.secrets, Observe: observe, Sink: sink}); err != nil {
+		if export, err = r.engine.Build(ctx, request); err != nil {
 			result.Phases.Build = since(started)
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package buildkit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -50,13 +51,23 @@ func (e *Engine) Build(ctx context.Context, b engine.Build) (export engine.Expor
 	if err != nil {
 		return export, err
 	}
-	opt := e.solveOpt(d)
+	exporting := func() client.SolveOpt {
+		opt := e.solveOpt(d)
+		// The daemon's gzip is several times slower than ours.
+		opt.Exports = []client.ExportEntry{{Type: client.ExporterOCI, OutputStore: receiver, Attrs: map[string]string{"tar": "false", "compression": "uncompressed"}}}
+		return opt
+	}
+	opt := exporting()
 	opt.Session = append(opt.Session, secretsprovider.NewSecretProvider(secretStore(b.Secrets)))
 	opt.CacheImports, opt.CacheExports = scopeLayerCaches(e.layerFrom, b.Name), scopeLayerCaches(e.layerTo, b.Name)
-	// The daemon's gzip is several times slower than ours.
-	opt.Exports = []client.ExportEntry{{Type: client.ExporterOCI, OutputStore: receiver, Attrs: map[string]string{"tar": "false", "compression": "uncompressed"}}}
 
-	w := watcher{nodes: d.nodes, observe: b.Observe, logs: map[digest.Digest]string{}, measured: measured}
+	earlyCtx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	early := e.startAhead(earlyCtx, def, exporting)
+	w := watcher{nodes: d.nodes, observe: b.Observe, logs: map[digest.Digest]string{}, measured: measured, offer: early.offer, early: map[*plan.Node]bool{}}
+	for n := b.Plan.Root.Parent(); n != nil && !b.Timed; n = n.Parent() {
+		w.early[n] = true
+	}
 	statuses, watched := make(chan *client.SolveStatus, 64), make(chan struct{})
 	go func() {
 		defer close(watched)
@@ -71,11 +82,14 @@ func (e *Engine) Build(ctx context.Context, b engine.Build) (export engine.Expor
 				return nil, err
 			}
 		}
+		defer early.close()
 		defer func() { export.Built = time.Now() }()
 		return c.Solve(ctx, request)
 	}, statuses)
-	<-watched
-	if err != nil {
+	if <-watched; err != nil {
+		abandon()
+	}
+	if err = cmp.Or(err, early.wait()); err != nil {
 		if w.failure != nil {
 			err = w.failure
 		} else if refused := receiver.failure(); refused != nil {
@@ -110,6 +124,8 @@ type watcher struct {
 	measured bool
 	logs     map[digest.Digest]string // the end of each, for the trailer
 	failure  *engine.StepError
+	early    map[*plan.Node]bool // those whose layers may be exported ahead
+	offer    func(digest.Digest)
 }
 
 func (w *watcher) emit(vertex digest.Digest, event engine.Event) {
@@ -152,6 +168,8 @@ func (w *watcher) update(s *client.SolveStatus) {
 		case node.Op.GetSource() != nil:
 			// A source is looked at on every build, and is reported alike whether or not it was then fetched.
 			event.Status = report.Done
+		case event.Elapsed >= slowStep && w.early[node]:
+			w.offer(v.Digest)
 		}
 		w.emit(v.Digest, event)
 	}

@@ -29,6 +29,7 @@ type receiver struct {
 	sink engine.Sink
 	take func(digest.Digest, io.Reader) error
 
+	claimed sync.Map // the blobs that an export has asked to send, so that no other sends them too
 	mu      sync.Mutex
 	refusal error
 }
@@ -56,7 +57,7 @@ func (r *receiver) Writer(_ context.Context, opts ...content.WriterOpt) (content
 	if err := o.Desc.Digest.Validate(); err != nil {
 		return nil, err
 	}
-	if !r.sink.Wants(o.Desc.Digest) {
+	if _, taken := r.claimed.LoadOrStore(o.Desc.Digest, true); taken || !r.sink.Wants(o.Desc.Digest) {
 		return nil, errdefs.ErrAlreadyExists
 	}
 	consume := r.take
@@ -64,7 +65,7 @@ func (r *receiver) Writer(_ context.Context, opts ...content.WriterOpt) (content
 		consume = r.keep
 	}
 	out, in := io.Pipe()
-	w := &blobWriter{pipe: in, opts: o, done: make(chan error, 1)}
+	w := &blobWriter{pipe: in, opts: o, done: make(chan error, 1), release: func() { r.claimed.Delete(o.Desc.Digest) }}
 	go func() {
 		err := consume(o.Desc.Digest, out)
 		if err != nil && !errors.Is(err, errAbandoned) {
@@ -102,10 +103,11 @@ func (r *receiver) finish(ctx context.Context, manifest digest.Digest, export *e
 var errAbandoned = errors.New("the export was abandoned")
 
 type blobWriter struct {
-	pipe   *io.PipeWriter
-	opts   content.WriterOpts
-	offset int64
-	done   chan error
+	pipe    *io.PipeWriter
+	opts    content.WriterOpts
+	offset  int64
+	done    chan error
+	release func() // lets the daemon try again
 }
 
 func (w *blobWriter) Write(p []byte) (int, error) {
@@ -116,11 +118,16 @@ func (w *blobWriter) Write(p []byte) (int, error) {
 
 func (w *blobWriter) Commit(context.Context, int64, digest.Digest, ...content.Opt) error {
 	w.pipe.Close()
+	w.release = func() {}
 	return <-w.done
 }
 
 // Close after Commit changes nothing, since a pipe keeps the way in which it was first closed.
-func (w *blobWriter) Close() error          { return w.pipe.CloseWithError(errAbandoned) }
+func (w *blobWriter) Close() error {
+	w.release()
+	return w.pipe.CloseWithError(errAbandoned)
+}
+
 func (w *blobWriter) Digest() digest.Digest { return w.opts.Desc.Digest }
 
 func (w *blobWriter) Status() (content.Status, error) {

@@ -51,6 +51,8 @@ type Build struct {
 	Secrets map[string][]byte
 	Observe func(Event)
 	Sink    Sink
+	// Timed keeps the export from beginning before the last step has ended, so that it slows none of them.
+	Timed bool
 }
 
 // Event is news of a node. A Status says that the node has ended.
