@@ -92,7 +92,7 @@ RUN mkdir -p $npm_config_cache && echo kept > $npm_config_cache/x && echo "$TEXT
 version: 1
 checks:
   - {content: /text, equals: "${{ TEXT }}"}
-  - absent: /forbidden
+  - absent: /taboo
 `)
 	p.must("sh", "-ec", "cp /bin/busybox 'my images' && git init -q && git add . && git -c user.name=test -c user.email=test@example.invalid commit -qm first")
 	temp := t.TempDir()
@@ -118,13 +118,17 @@ checks:
 	assert.Contains(t, j.summary, "PASS")
 	assert.Contains(t, p.must("find", temp, "-path", "*/cache/mounts/*"), "/npm-")
 
-	p.edit("my images/Dockerfile", "ARG", "COPY busybox /grown\nARG")
+	editKeepingTime := func(from, to string) {
+		p.edit("my images/Dockerfile", from, to)
+		require.NoError(t, os.Chtimes(p.path("my images/Dockerfile"), longAgo, longAgo))
+	}
+	editKeepingTime("ARG", "COPY busybox /grown\nARG")
 	j = run("inputs.compare", "true", "inputs.compare-flags", "--runs=1\n--max-size-increase=5%", "github.event.pull_request.base.sha", strings.TrimSpace(p.must("git", "rev-parse", "HEAD")))
 	assert.Equal(t, 1, j.exit, j.all())
 	assert.Regexp(t, `restored [1-9]`, j.stdout)
 	assert.Contains(t, j.summary, "1 gate fired")
 
-	p.edit("my images/Dockerfile", "/grown", "/forbidden")
+	editKeepingTime("/grown", "/taboo") // and the size
 	j = run()
 	assert.Equal(t, []any{1, "false"}, []any{j.exit, j.outputs["passed"]})
 	assert.Contains(t, j.stdout, "::error file=my images/contract.yaml,line=4")
