@@ -75,7 +75,8 @@ func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
 	p, prefix := cacheProject(t, tools, "  - absent: "+noCaches+"\n")
 	p.put("gyp.json", `{"scripts": {"install": "node-gyp install --ensure --target=20.0.0 --dist-url=$SOURCE && echo greetings > installed"}}`)
 	p.put("edited", prefix)
-	first, fetched := p.run(0), map[string]int{}
+	first, fetched := p.check(), map[string]int{}
+	p.run(0, "npm")
 	base := openImage(t, p.archive("npm")).OCI().Config.Config.Env
 	assert.NotContains(t, strings.ToLower(strings.Join(base, " ")), "cache")
 	for _, c := range tools {
@@ -99,7 +100,7 @@ func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
 		p.must("layerproof", "cache", "restore", saved)
 	}
 	p.put("edited", prefix+" again")
-	second := p.run(0)
+	second := p.check()
 	for _, c := range tools {
 		steps := second.image(c.name).Steps
 		assert.Equal(t, report.Ran, steps[len(steps)-1].Status, c.name)
@@ -140,13 +141,14 @@ func TestADockerfileThatBuildsWithoutOurMountsBuildsWithThem(t *testing.T) {
 	}
 	p, prefix := cacheProject(t, cases, "")
 	p.write("-- .npmrc --\ncache=/own\n-- hidden.sh --\nls /root/.npm/_cacache\n-- edited --\n")
-	r := p.run(0)
+	r := p.check()
 	for _, c := range cases {
 		if img := r.image(c.name); c.reason != "" {
 			assert.True(t, slices.ContainsFunc(img.LeftAlone, func(l report.LeftAlone) bool { return strings.Contains(l.Reason, c.reason) }), "%s: %v", c.name, img.LeftAlone)
 		} else if c.name != "hidden" {
 			assert.Empty(t, img.LeftAlone, c.name)
 			assert.Empty(t, img.Warnings, c.name)
+			p.run(0, c.name)
 			assert.Empty(t, openImage(t, p.archive(c.name)).Tree().GlobHistory("/{root,home/app}/.npm"), c.name)
 		}
 	}

@@ -205,6 +205,16 @@ func (p *project) run(want int, args ...string) result {
 	return r
 }
 
+// check is a run that must pass, and whose archives are not looked at. Dagger would keep several copies of each.
+func (p *project) check() result {
+	p.t.Helper()
+	if !p.dagger {
+		return p.run(0)
+	}
+	r := decode[report.Run](p.t, p.exits(0, p.call("check", "--format=json")).stdout)
+	return result{r, p.t, text.String(r)}
+}
+
 func (r result) image(name string) report.Image {
 	r.t.Helper()
 	i := slices.IndexFunc(r.Images, func(img report.Image) bool { return img.Name == name })
