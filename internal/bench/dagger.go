@@ -21,41 +21,62 @@ func (b *bench) dagger() {
 	b.besideDockerBuild("20 COPYs onto 1 GB", address, "large", 0, 1.0/20)
 }
 
-func (b *bench) besideDockerBuild(work, address, base string, runs int, target float64) {
-	prepare := func(runs, copies int) {
-		dockerfile := fmt.Sprintf("FROM %s/%s:1\n", address, base)
-		for i := range runs {
-			dockerfile += fmt.Sprintf("RUN echo %s > /run-%d\n", rand.Text(), i)
-		}
-		for i := range copies {
-			write(fmt.Sprint("steps/file-", i), rand.Text())
-			dockerfile += fmt.Sprintf("COPY file-%d /\n", i)
-		}
-		write("steps/Dockerfile", dockerfile)
+// writeSteps writes steps that no engine has seen as a Dockerfile, and gives the same as calls of Dagger's API.
+func writeSteps(base string, runs, copies int) (script string) {
+	dockerfile := "FROM " + base + "\n"
+	script = "container | from " + base
+	for i := range runs {
+		command := fmt.Sprintf("echo %s > /run-%d", rand.Text(), i)
+		dockerfile += "RUN " + command + "\n"
+		script += " | with-exec -- sh -c '" + command + "'"
 	}
-	ours := func() sample {
-		return run("timeout", "1800", "dagger", "--silent", "--mod", b.repository, "call", "--source=steps",
+	for i := range copies {
+		name := fmt.Sprint("file-", i)
+		write("steps/"+name, rand.Text())
+		dockerfile += "COPY " + name + " /\n"
+		script += fmt.Sprintf(" | with-file /%s $($steps | file %[1]s)", name)
+	}
+	write("steps/Dockerfile", dockerfile)
+	return "steps=$(host | directory steps); " + script + " | sync"
+}
+
+func stepSeconds(s sample) (total float64) {
+	for _, step := range s.report().Images[0].Steps {
+		if !strings.HasPrefix(step.Instruction, "FROM") {
+			total += *step.Seconds
+		}
+	}
+	return total
+}
+
+func (b *bench) besideDockerBuild(work, address, base string, runs int, target float64) {
+	base = address + "/" + base + ":1"
+	shell := func(script string) sample {
+		return run("timeout", "1800", "dagger", "--silent", "--no-mod", "-c", script)
+	}
+	ours := func(runs, copies int, caches string) sample {
+		writeSteps(base, runs, copies)
+		return run("timeout", "1800", "dagger", "--silent", "--mod", b.repository, "call", "--source=steps", "--caches="+caches,
 			"with-service", "--address="+address, "--service=tcp://"+address, "check", "--format=json")
 	}
-	theirs := func() sample {
-		return run("timeout", "1800", "dagger", "--silent", "--no-mod", "-c", "host | directory steps | docker-build | sync")
+	theirs := func(runs, copies int) sample {
+		writeSteps(base, runs, copies)
+		return shell("host | directory steps | docker-build | sync")
 	}
 	// Each side first has the base pulled, and the module compiled.
-	prepare(0, 1)
-	ours()
-	theirs()
-	samples := inTurn(b.rounds, func() sample { prepare(runs, 20); return ours() }, func() sample { prepare(runs, 20); return theirs() })
-	steps := func(s sample) (total float64) {
-		for _, step := range s.report().Images[0].Steps {
-			if !strings.HasPrefix(step.Instruction, "FROM") {
-				total += *step.Seconds
-			}
-		}
-		return total
-	}
-	last := samples[0][len(samples[0])-1]
+	ours(0, 1, "on")
+	theirs(0, 1)
+	samples := inTurn(b.rounds,
+		func() sample { return theirs(runs, 20) },
+		func() sample { return ours(runs, 20, "on") },
+		func() sample { return ours(runs, 20, "off") },
+		func() sample { return shell(writeSteps(base, runs, 20)) })
+	last := samples[1][b.rounds-1]
 	r := last.report()
-	log.Printf("last call: %.1f s, of which the run %.1f, FROM %.1f, steps %.1f, export %.1f", last.seconds, r.Seconds, *r.Images[0].Steps[0].Seconds, steps(last), *r.Images[0].Phases.Export)
-	b.row(work+": the steps, beside dockerBuild", "s", median(samples[0], steps), median(samples[1], seconds), target)
-	b.row("  the whole call, with the base's import and sealing", "s", median(samples[0], seconds), median(samples[1], seconds), target)
+	log.Printf("last call: %.1f s, of which the run %.1f, FROM %.1f, steps %.1f, export %.1f", last.seconds, r.Seconds, *r.Images[0].Steps[0].Seconds, stepSeconds(last), *r.Images[0].Phases.Export)
+	peer := median(samples[0], seconds)
+	b.row(work+": the steps, beside dockerBuild", "s", median(samples[1], stepSeconds), peer, target)
+	b.row("  with our mounts off", "s", median(samples[2], stepSeconds), peer, 0)
+	b.row("  the whole call, with the module's start and the sealing", "s", median(samples[1], seconds), peer, target)
+	b.row("  bare calls of Dagger's API, with no module", "s", median(samples[3], seconds), peer, 0)
 }
