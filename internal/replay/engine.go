@@ -122,7 +122,7 @@ func (e *Engine[D]) exec(ctx context.Context, exec Exec[D]) (d D, output string,
 	if err != nil {
 		return d, "", err
 	}
-	all := append(exec.Mounts, program)
+	all := slices.Concat(exec.Mounts, []Mount[D]{program})
 	// Dagger drops the mounts beneath a new one, so the outer must come first.
 	slices.SortStableFunc(all, func(a, b Mount[D]) int { return strings.Compare(a.Dest, b.Dest) })
 	covered := slices.ContainsFunc(all, func(m Mount[D]) bool { return strings.HasPrefix(mountRoot, path.Clean(m.Dest)+"/") })
