@@ -93,7 +93,7 @@ fuzz:
 	  while read -r folder name; do go test ./$$folder -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) || exit 1; done
 
 bench: build bin/buildkitd $(ROOT)
-	@scripts/install runc pigz busybox-static
+	@scripts/install runc pigz busybox-static time
 	@scripts/install-tool dive github.com/wagoodman/dive 0.13.1
 	scripts/as-root go run ./internal/bench -rounds $(ROUNDS) $(BENCH)
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
-	"syscall"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/layerproof/layerproof/report"
@@ -19,8 +19,9 @@ type sample struct {
 	stdout             []byte
 }
 
+// run goes through GNU time, which is small. Linux would count this program's own peak memory as that of its child.
 func run(program string, args ...string) sample {
-	cmd, started := exec.Command(program, args...), time.Now()
+	cmd, started := exec.Command("time", append([]string{"--format=%M", "--output=peak", program}, args...)...), time.Now()
 	log := must(os.Create("stderr"))
 	defer log.Close()
 	cmd.Stderr = log
@@ -29,8 +30,8 @@ func run(program string, args ...string) sample {
 		text := must(os.ReadFile("stderr"))
 		panic(fmt.Sprintf("%s: %v\n%s\n%s", cmd, err, stdout, text[max(0, len(text)-4000):]))
 	}
-	peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * map[string]float64{"linux": 1024, "darwin": 1}[runtime.GOOS]
-	return sample{time.Since(started).Seconds(), peak / 1e6, stdout}
+	kibibytes := must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile("peak")))), 64))
+	return sample{time.Since(started).Seconds(), kibibytes * 1024 / 1e6, stdout}
 }
 
 func (s sample) report() *report.Run {
