@@ -1,11 +1,8 @@
 package pipeline
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -13,8 +10,6 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/checks"
-	"github.com/layerproof/layerproof/internal/engine"
-	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/oci"
@@ -131,24 +126,19 @@ func (w *workspace) evaluate(ctx context.Context, c *checks.Contract, img *image
 	}
 }
 
-func (w *workspace) prober(img *image.Image) checks.Prober {
-	return func(ctx context.Context, title string, p helper.Probe, c helper.Confinement) (outcomes []helper.Outcome, err error) {
-		w.probes <- struct{}{}
-		defer func() { <-w.probes }()
-		title = fmt.Sprintf("%s probe: %s", img.Name(), title)
-		defer w.display.Start(title).End()
-		script, err := json.Marshal(p)
-		if err != nil {
-			return nil, err
+func (r *run) check(ctx context.Context, j *job) {
+	r.evaluate(ctx, j.contract, j.image, &j.result, func(ctx context.Context, ref string) ([]digest.Digest, error) {
+		if ref == "" {
+			parent := j.draft.Root.Origin()
+			if parent == nil {
+				return nil, nil
+			}
+			base, err := r.resolver(r)(ctx, parent.Ref, parent.Config.Platform)
+			if err != nil {
+				return nil, err
+			}
+			return base.Config.RootFS.DiffIDs, nil
 		}
-		var out bytes.Buffer
-		job := engine.Job{Title: title, Image: img.OCI(), Args: []string{helper.VerbProbe}, Confinement: c, Stdin: bytes.NewReader(script), Stdout: &out}
-		if err := w.engine.Run(ctx, job); err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal(out.Bytes(), &outcomes); err != nil {
-			return nil, fmt.Errorf("the probe gave no result: %w", err)
-		}
-		return outcomes, nil
-	}
+		return r.pinnedLayers(ctx, r, ref, j.platform)
+	})
 }

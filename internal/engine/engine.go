@@ -3,12 +3,10 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 	"time"
 
-	"github.com/moby/buildkit/solver/pb"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -87,23 +85,6 @@ type StepError struct {
 
 func (e *StepError) Error() string { return e.Err.Error() }
 func (e *StepError) Unwrap() error { return e.Err }
-
-// ErrForeign is the failure to run a program of another architecture.
-var ErrForeign = errors.New("the engine's host cannot run this image's programs; build on a native runner, or install emulation there " +
-	"with `docker run --privileged --rm tonistiigi/binfmt --install all` or Debian's qemu-user-static")
-
-// Job is one run of the helper.
-type Job struct {
-	Title string
-	// Image is the root file system, whose blobs are in the store. Nil stands for an empty one.
-	Image *oci.Image
-	Args  []string
-	helper.Confinement
-	// Caches are mounted by path.
-	Caches map[string]*pb.CacheOpt
-	Stdin  io.Reader
-	Stdout io.Writer
-}
 
 // Collect fills in the layers of an image that the engine exported, and hands the sink those that it still wants.
 func (e *Export) Collect(ctx context.Context, img *oci.Image, sink Sink) error {

@@ -1,0 +1,105 @@
+package pipeline
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/layerproof/layerproof/internal/caches"
+	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/size"
+	"github.com/layerproof/layerproof/internal/units"
+	"github.com/layerproof/layerproof/report"
+)
+
+// job is what becomes of a target in a run.
+type job struct {
+	*target
+	result report.Image
+	plan   *plan.Plan // the one that was built
+	mounts caches.Result
+	image  *image.Image // nil if it could not be built
+	log    []byte
+	sealed chan struct{}
+}
+
+func (p *project) newRun(t *trial) *run {
+	r := &run{project: p, jobs: map[*target]*job{}, trial: t}
+	for _, t := range p.targets {
+		r.jobs[t] = &job{target: t, sealed: make(chan struct{}), result: report.Image{
+			Name: t.Name, Platform: oci.FormatPlatform(t.platform), Status: report.Pass, Steps: []report.Step{}, Checks: []report.Check{},
+			Contract: t.Contract.Value, Bases: basesOf(t.draft), Dockerfile: t.input.Redacted(),
+		}}
+	}
+	return r
+}
+
+func (r *run) carryOut(ctx context.Context, j *job) {
+	pulled := r.obtain(ctx, j)
+	close(j.sealed)
+	if j.image == nil {
+		return
+	}
+	var measuring sync.WaitGroup
+	measuring.Go(func() { r.measureMounts(ctx, j) })
+	if !pulled {
+		r.check(ctx, j)
+	}
+	measuring.Wait()
+}
+
+// obtain gives a job its image. It reports whether that was pulled, and so has been checked.
+func (r *run) obtain(ctx context.Context, j *job) (pulled bool) {
+	var err error
+	for _, need := range j.needs {
+		if <-r.jobs[need].sealed; r.jobs[need].image == nil {
+			err = problem.At(j.input.File, 0, "not built, since %s, which it needs, could not be", need.Name)
+		}
+	}
+	if err == nil && r.trial == nil {
+		pulled, err = r.reuse(ctx, j)
+	}
+	if err == nil && !pulled {
+		err = r.build(ctx, j)
+	}
+	if err != nil {
+		j.image, j.result.Status, j.result.Error = nil, report.Error, &problem.Of(explainFullDisk(err))[0]
+		j.result.Warnings = append(j.result.Warnings, problem.Of(err)[1:]...)
+		return false
+	}
+	j.result.Digest, j.result.Size = j.image.OCI().Descriptor.Digest.String(), new(j.image.Sizes())
+	j.result.Layers, j.result.Folders = j.image.LayerSizes(), size.Folders(j.image)
+	for _, a := range size.CachesInView(j.image) {
+		if a.Origin.File == j.input.File {
+			j.result.Warnings = append(j.result.Warnings, problem.At(a.Origin.File, a.Origin.Line,
+				"%s ships, a cache of %s; delete it in this step, or leave it to a cache mount", a.Path, units.Bytes(a.Saves))...)
+		}
+	}
+	return pulled
+}
+
+// sealedImage gives a target's image if it is sealed already, or nil.
+func (r *run) sealedImage(t *target) *image.Image {
+	select {
+	case <-r.jobs[t].sealed:
+		return r.jobs[t].image
+	default:
+		return nil
+	}
+}
+
+// writeLog puts what a job's steps printed into the output folder.
+func (r *run) writeLog(j *job) error {
+	if r.out == nil || j.log == nil {
+		return nil
+	}
+
+	j.result.Log = "logs/" + r.label(j.target) + ".log"
+	return r.out.Write(j.result.Log, func(w io.Writer) error {
+		_, err := w.Write(j.log)
+		return err
+	})
+}
