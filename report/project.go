@@ -18,6 +18,9 @@ type PlannedImage struct {
 	Steps      []PlannedStep `json:"steps"`
 	Mounts     []Mount       `json:"mounts"`
 	LeftAlone  []LeftAlone   `json:"left_alone"`
+	// LeftOut lists the folders in the build contexts that Layerproof wrote, and so keeps from the steps.
+	LeftOut  []string  `json:"left_out,omitempty"`
+	Warnings []Problem `json:"warnings,omitempty"`
 }
 
 // PlannedStep is a step that has yet to run.

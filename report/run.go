@@ -75,7 +75,9 @@ type Image struct {
 	Layers   []Layer  `json:"layers,omitempty"`
 	Contract string   `json:"contract,omitempty"` // empty if none was checked
 	Checks   []Check  `json:"checks"`
-	Bases    []Base   `json:"bases,omitempty"`
+	// Skipped are the checks of the contract that do not apply to this image. They have no verdict.
+	Skipped []Skipped `json:"skipped,omitempty"`
+	Bases   []Base    `json:"bases,omitempty"`
 	// Mounts are the cache mounts that were added, which a plain `docker build` would not have.
 	Mounts    []Mount     `json:"mounts,omitempty"`
 	LeftAlone []LeftAlone `json:"left_alone,omitempty"`
@@ -141,6 +143,17 @@ type Check struct {
 	Error    string    `json:"error,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
 	More     int       `json:"more,omitempty"` // findings that were left out
+	// Evidence says in a line what the check examined and found. No check passes without it.
+	Evidence string `json:"evidence,omitempty"`
+}
+
+// Skipped is a check that was not evaluated, and why.
+type Skipped struct {
+	Name   string `json:"name"`
+	Kind   string `json:"kind"`
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Reason string `json:"reason"`
 }
 
 // Finding is one way in which an image breaks a check.

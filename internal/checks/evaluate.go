@@ -146,6 +146,14 @@ func (c closer) Close() error {
 // then puts off a judgement until the contents have been read.
 func (e *evaluation) then(judge func()) { e.later = append(e.later, judge) }
 
+// saw adds to the check's evidence: what it examined, and what it found there.
+func (e *evaluation) saw(format string, args ...any) {
+	if e.result.Evidence != "" {
+		e.result.Evidence += "; "
+	}
+	e.result.Evidence += printable(fmt.Sprintf(format, args...))
+}
+
 func (e *evaluation) abort(err error) {
 	if err != nil {
 		e.result.Status, e.result.Error = report.Error, leaks.Redact(err.Error())

@@ -7,6 +7,9 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 var sizePattern = regexp.MustCompile(`(?i)^(\d{1,30}(?:\.\d{1,30})?)\s*(|b|[kmgt]i?b)$`)
@@ -67,10 +70,15 @@ func Seconds(s float64) string {
 	return fmt.Sprintf("%.1f s", s)
 }
 
-// Count gives "1 layer" or "2 layers".
+// Number gives "31,200".
+func Number(n int) string {
+	return message.NewPrinter(language.English).Sprint(n)
+}
+
+// Count gives "1 layer" or "31,200 paths".
 func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return Number(n) + " " + noun + "s"
 }
