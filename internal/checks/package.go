@@ -3,6 +3,7 @@ package checks
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/versions"
 )
 
@@ -54,11 +56,14 @@ func (c *packageCheck) evaluate(e *evaluation) error {
 	if err != nil {
 		return err
 	}
+	e.saw("%s read", census(all))
+
 	under := e.nodes(c.Under)
 	for _, name := range c.Names {
 		copies := slices.DeleteFunc(slices.Clone(all), func(p image.Package) bool {
 			return c.Ecosystem != "" && p.Ecosystem != c.Ecosystem || c.Under != nil && !under.covers(p.Record.Node) || !isNamed(p, name)
 		})
+		e.saw("%s", describeCopies(name, copies))
 		if len(copies) == 0 && !forbidden(c.Exists) {
 			if index.IsGlob(name) {
 				return fmt.Errorf("the pattern %s matches no package, so the check would prove nothing; correct it", name)
@@ -97,4 +102,44 @@ func (c *packageCheck) test(e *evaluation, p image.Package, copies int) (err err
 		e.blame(p.Record, "one copy of "+p.Name, fmt.Sprintf("%d, of which this is %s", copies, p.Version))
 	}
 	return nil
+}
+
+// census gives "dpkg 212, npm 840 and Python 96 packages".
+func census(packages []image.Package) string {
+	count := map[string]int{}
+	for _, p := range packages {
+		count[p.Ecosystem]++
+	}
+
+	var parts []string
+	for _, ecosystem := range slices.Sorted(maps.Keys(count)) {
+		title := strings.Replace(ecosystem, "python", "Python", 1)
+		parts = append(parts, title+" "+units.Number(count[ecosystem]))
+	}
+
+	switch last := len(parts) - 1; last {
+	case -1:
+		return "no packages"
+	case 0:
+		return parts[0] + " packages"
+	default:
+		return list(parts[:last]) + " and " + parts[last] + " packages"
+	}
+}
+
+// describeCopies gives "no curl", "git 2.47.3" or "ws 8.18.0, ws 7.5.0, ws 7.4.6 and 2 more".
+func describeCopies(name string, copies []image.Package) string {
+	if len(copies) == 0 {
+		return "no " + name
+	}
+
+	const most = 3
+	var shown []string
+	for _, p := range copies[:min(len(copies), most)] {
+		shown = append(shown, strings.TrimSpace(p.Name+" "+p.Version))
+	}
+	if len(copies) > most {
+		return fmt.Sprintf("%s and %s more", list(shown), units.Number(len(copies)-most))
+	}
+	return list(shown)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/units"
 )
 
 type secrets struct {
@@ -51,8 +52,12 @@ func (s *secrets) evaluate(e *evaluation) error {
 	allowed, contents := e.nodes(s.Allow), e.Image.Contents()
 	var mu sync.Mutex
 	found := map[*index.File]string{}
+	var files int
+	var size int64
 	for _, c := range contents {
 		if f := c.File; f.Size > 0 && !allowed.covers(f.Node) {
+			files++
+			size += f.Size
 			e.stream(f, func() io.WriteCloser {
 				scanner := leaks.NewScanner(f.Node.Path())
 				return closer{scanner, func() {
@@ -66,6 +71,7 @@ func (s *secrets) evaluate(e *evaluation) error {
 		}
 	}
 	e.then(func() {
+		e.saw("%s of %s in %s, the config and the history read", units.Count(files, "file"), units.Bytes(size), units.Count(len(e.Image.Layers()), "layer"))
 		for _, c := range contents {
 			if kind := found[c.File]; kind != "" {
 				e.blame(c.File, expected, kind)

@@ -16,6 +16,7 @@ import (
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
@@ -212,11 +213,13 @@ func (t *existenceTest) evaluate(e *evaluation) error {
 	case missing && !forbidden(t.ShouldExist):
 		e.miss(name, "it to exist", err.Error())
 	case missing:
+		e.saw("no %s in the final view", name)
 	case err != nil:
 		return fmt.Errorf("%s: %w", name, err)
 	case forbidden(t.ShouldExist):
 		e.blame(f, "nothing", describe(f))
 	default:
+		e.saw("%s is %s, %s, owned by %d:%d", name, describe(f), f.Header(f.Path).FileInfo().Mode(), f.UID, f.GID)
 		t.test(e, f)
 	}
 	return nil
@@ -279,6 +282,8 @@ func settings(pairs []pair) map[string]setting {
 }
 
 func (t *metadataTest) evaluate(e *evaluation) error {
+	e.saw("the config read")
+
 	var c config
 	c.Want.Entrypoint, c.Want.Cmd, c.Want.Env, c.Want.Labels = t.Entrypoint, t.Cmd, settings(t.Env), settings(t.Labels)
 	for _, unbound := range t.Unbound {
@@ -291,6 +296,9 @@ func (t *metadataTest) evaluate(e *evaluation) error {
 		c.Want.User = &t.User
 	}
 	among := func(what string, have, wanted, unwanted []string) {
+		if len(wanted)+len(unwanted) > 0 {
+			e.saw("%ss %s", what, set(have))
+		}
 		for _, item := range wanted {
 			if !slices.Contains(have, item) {
 				e.miss("", "the "+what+" "+item, set(have))
@@ -338,5 +346,6 @@ func (t *licenseTest) evaluate(e *evaluation) error {
 			}
 		}
 	}
+	e.saw("%s searched for AGPL and WTFPL", units.Count(len(c.Paths), "license file"))
 	return c.evaluate(e)
 }
