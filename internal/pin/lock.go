@@ -13,6 +13,7 @@ import (
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/problem"
@@ -68,10 +69,11 @@ func Read(path string) (*Lock, error) {
 			d.Errorf(entry.Line, "%s is pinned twice; keep one", Normalize(ref))
 		}
 		for _, name := range slices.Sorted(maps.Keys(entry.Value.Platforms)) {
-			platform, err := oci.ParsePlatform(name)
-			if platforms[oci.FormatPlatform(platform)] = entry.Value.Platforms[name]; err != nil {
+			platform, err := parseListed(name)
+			if err != nil {
 				d.Errorf(entry.Line, "%v", err)
 			}
+			platforms[oci.FormatPlatform(platform)] = entry.Value.Platforms[name]
 		}
 		entry.Value.Platforms = platforms
 		lock.Images[Normalize(ref)] = entry
@@ -80,6 +82,18 @@ func Read(path string) (*Lock, error) {
 		return nil, d.Problems
 	}
 	return lock, nil
+}
+
+// parseListed reads a platform of a lock file. Those come from an index, which may list variants that we do not know.
+func parseListed(name string) (ocispec.Platform, error) {
+	parts := strings.Split(name, "/")
+	if len(parts) != 3 {
+		return oci.ParsePlatform(name)
+	}
+
+	platform, err := oci.ParsePlatform(parts[0] + "/" + parts[1])
+	platform.Variant = strings.ToLower(parts[2])
+	return platform, err
 }
 
 // Refs lists the pinned references in order.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/containerd/platforms"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/oci"
@@ -125,52 +126,108 @@ func (l *Lock) Governing(ref string) (string, bool) {
 	return candidates[0], true
 }
 
-// Resolve gives the image for a platform. With a lock entry, it asks the registry for digests only, never for a tag.
+// Resolve gives the image for a platform, or the closest one that runs there. With a lock entry, it asks the registry
+// for digests only, never for a tag.
 func (r Resolver) Resolve(ctx context.Context, ref string, platform ocispec.Platform) (Resolved, error) {
-	name := oci.FormatPlatform(platform)
-	repository, _, written := split(ref)
 	key, pinned := r.Lock.Governing(ref)
-	entry, _ := r.Lock.Get(key)
 	if !pinned && r.Locked {
 		return Resolved{}, fmt.Errorf("%s is not in %s, and --locked allows no other source; run `layerproof pin`", ref, File)
 	}
+
 	top := ref
-	if pinned {
+	if entry, ok := r.Lock.Get(key); ok {
+		repository, _, _ := split(ref)
 		top = repository + "@" + string(entry.Index)
 	}
 	l, err := r.list(ctx, top)
 	if err != nil {
 		return Resolved{}, err
 	}
-	claimed, claimant := entry.Platforms[name], File
-	if pinned && written != "" && written != entry.Index {
-		claimed, claimant = written, "the Dockerfile"
+
+	chosen, err := r.choose(l, ref, platform)
+	if err != nil {
+		return Resolved{}, err
 	}
-	if claimed != "" {
-		if err := l.proves(claimed, name); err != nil {
-			if _, _, before := split(key); before != "" && before != written && !l.lists(claimed) {
-				return Resolved{}, fmt.Errorf("the pin of %s changed in the Dockerfile since %s was written, from %s to %s; if that is meant, run `layerproof pin`", repository, File, before, written)
-			}
-			return Resolved{}, fmt.Errorf("%s gives %s for %s on %s, but %w; correct it, or run `layerproof pin --update`", claimant, claimed, repository, name, err)
-		}
-	} else if claimed = l.entry().Platforms[name]; claimed == "" {
-		return Resolved{}, l.lacks(ref, name)
-	} else if r.Locked {
-		return Resolved{}, fmt.Errorf("%s has no digest for %s on %s, and --locked allows no other source; run `layerproof pin`", File, ref, name)
-	}
-	img, err := oci.Load(ctx, l.Blobs, l.manifests[slices.IndexFunc(l.manifests, claimed.describes)])
+	manifest := l.manifests[slices.IndexFunc(l.manifests, chosen.describes)]
+	img, err := oci.Load(ctx, l.Blobs, manifest)
 	if err != nil {
 		return Resolved{}, fmt.Errorf("%s: %w", ref, err)
 	}
+
 	// Configs often leave out the variant that their index gives.
-	if got := img.Platform(); got.OS != platform.OS || got.Architecture != platform.Architecture {
-		return Resolved{}, fmt.Errorf("the index of %s lists %s for %s, but that image is for %s; use another base", ref, claimed, name, oci.FormatPlatform(got))
+	listed, got := platforms.Normalize(*manifest.Platform), img.Platform()
+	if got.OS != listed.OS || got.Architecture != listed.Architecture {
+		return Resolved{}, fmt.Errorf("the index of %s lists %s for %s, but that image is for %s; use another base",
+			ref, chosen, oci.FormatPlatform(listed), oci.FormatPlatform(got))
 	}
+
 	resolved := Resolved{Image: img, Pinned: pinned}
 	if oci.IsIndex(l.Descriptor.MediaType) {
 		resolved.Index = Digest(l.Descriptor.Digest)
 	}
 	return resolved, nil
+}
+
+// choose picks the manifest for a platform. A digest from the lock file or the Dockerfile must be proved by the listing.
+func (r Resolver) choose(l listing, ref string, platform ocispec.Platform) (Digest, error) {
+	repository, _, written := split(ref)
+	key, pinned := r.Lock.Governing(ref)
+	entry, _ := r.Lock.Get(key)
+
+	// The index decides which platform serves, so that a line missing from the lock file cannot select another.
+	name := l.closest(platform)
+	claimed, claimant := entry.Platforms[name], File
+	if pinned && written != "" && written != entry.Index {
+		claimed, claimant = written, "the Dockerfile"
+		name = l.platformServing(written, platform)
+	}
+
+	if claimed == "" {
+		listed := l.entry().Platforms[name]
+		if listed == "" {
+			return "", l.lacks(ref, name)
+		}
+		if r.Locked {
+			return "", fmt.Errorf("%s has no digest for %s on %s, and --locked allows no other source; run `layerproof pin`", File, ref, name)
+		}
+		return listed, nil
+	}
+
+	err := l.proves(claimed, name)
+	if err == nil {
+		return claimed, nil
+	}
+	if _, _, before := split(key); before != "" && before != written && !l.lists(claimed) {
+		return "", fmt.Errorf("the pin of %s changed in the Dockerfile since %s was written, from %s to %s; if that is meant, run `layerproof pin`",
+			repository, File, before, written)
+	}
+	return "", fmt.Errorf("%s gives %s for %s on %s, but %w; correct it, or run `layerproof pin --update`", claimant, claimed, repository, name, err)
+}
+
+// closest names the listed platform that serves the wanted one best. If none does, it names the wanted one.
+func (l listing) closest(wanted ocispec.Platform) string {
+	var offers []ocispec.Platform
+	for _, d := range l.manifests {
+		if !oci.IsAttestation(d) {
+			offers = append(offers, *d.Platform)
+		}
+	}
+
+	if best := oci.BestPlatform(offers, wanted); best >= 0 {
+		return oci.FormatPlatform(offers[best])
+	}
+	return oci.FormatPlatform(wanted)
+}
+
+// platformServing names the platform of one manifest, if that is the wanted one or an earlier variant. Otherwise it
+// names the wanted one.
+func (l listing) platformServing(manifest Digest, wanted ocispec.Platform) string {
+	for _, d := range l.manifests {
+		if manifest.describes(d) && !oci.IsAttestation(d) && oci.Covers(*d.Platform, wanted) {
+			return oci.FormatPlatform(*d.Platform)
+		}
+	}
+	return oci.FormatPlatform(wanted)
 }
 
 func (d Digest) describes(desc ocispec.Descriptor) bool { return Digest(desc.Digest) == d }
