@@ -12,8 +12,8 @@ import (
 
 type command struct {
 	common
-	Names    []string `yaml:"command,required" doc:"Names to look up on the image's PATH."`
-	Resolves string   `yaml:"resolves" doc:"The executable that each must lead to, or none. The default is any."`
+	Names    []bareName `yaml:"command,required" doc:"Names to look up on the image's PATH."`
+	Resolves string     `yaml:"resolves" doc:"The executable that each must lead to, or none. The default is any."`
 }
 
 func (c *command) subject() string {
@@ -56,7 +56,8 @@ func (e *evaluation) lookPath(name string) (program, link *index.File) {
 }
 
 func (c *command) evaluate(e *evaluation) error {
-	for _, name := range c.Names {
+	for _, given := range c.Names {
+		name := string(given)
 		switch program, link := e.lookPath(name); {
 		case c.Resolves == "none":
 			if program != nil {

@@ -130,3 +130,15 @@ func ports(given []string) string {
 	}
 	return set(full)
 }
+
+// wantStart adds rules about how the image starts. An empty text or a nil list adds none.
+func (c *config) wantStart(user, workdir string, entrypoint, cmd *argv) {
+	if user != "" {
+		c.Want.User = &user
+	}
+	if workdir != "" {
+		c.Want.Workdir = &workdir
+	}
+	c.Want.Entrypoint = entrypoint
+	c.Want.Cmd = cmd
+}

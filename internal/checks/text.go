@@ -192,3 +192,6 @@ func (v *value) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
 }
 
 func (*value) Schema() yamlfile.Schema { return yamlfile.Schema{} }
+
+// wantText sets the rule `equals`.
+func (r *textRules) wantText(text string) { r.Equals = &text }

@@ -1,0 +1,73 @@
+package checks
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// bareName is the name of one thing, such as a command, a package or an account.
+//
+// It refuses what can be no such name. No image has a command "curl, wget", so a check that forbids one always passes.
+type bareName string
+
+func (n *bareName) UnmarshalText(text []byte) error {
+	*n = bareName(text)
+	return checkName(string(text))
+}
+
+func checkName(name string) error {
+	parts := strings.FieldsFunc(name, separatesNames)
+	if len(parts) == 0 {
+		return errors.New("the name is empty; give one")
+	}
+	if len(parts) > 1 {
+		return fmt.Errorf("%q looks like several names; write a list, as [%s]", name, list(parts))
+	}
+
+	if err := checkVisible(name); err != nil {
+		return err
+	}
+	if parts[0] != name {
+		return fmt.Errorf("%q has a stray separator; write %s", name, parts[0])
+	}
+	if strings.ContainsAny(name, quotationMarks+`\`) {
+		return fmt.Errorf("%q has a quotation mark or a backslash as part of the name; remove it", name)
+	}
+	return checkNoShellVariable(name, anyShellVariable)
+}
+
+func separatesNames(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;|，、", r) }
+
+const quotationMarks = "\"'`‘’“”„«»"
+
+// checkVisible refuses the characters that come along with pasted text, and that its reader cannot see.
+func checkVisible(text string) error {
+	if strings.TrimSpace(text) != text {
+		return fmt.Errorf("%+q starts or ends with a space or a line break; remove it", text)
+	}
+
+	for _, r := range text {
+		if !unicode.IsPrint(r) || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			return fmt.Errorf("%+q has the invisible character %U; remove it", text, r)
+		}
+	}
+	return nil
+}
+
+var (
+	// These are ${DIR} and {{ DIR }}. The group is the variable's name.
+	bracedVariable = regexp.MustCompile(`(?:^|[^\\])(?:\$\{|\{\{)\s*\.?(\w+)`)
+	// These are also $DIR and $(DIR), which a real name can hold too, as Java's Outer$Inner.class does.
+	anyShellVariable = regexp.MustCompile(`(?:^|[^\\])(?:\$[{(]?|\{\{)\s*\.?([A-Za-z_]\w*)`)
+)
+
+// checkNoShellVariable refuses a variable in a syntax that contracts do not expand.
+func checkNoShellVariable(text string, syntax *regexp.Regexp) error {
+	if m := syntax.FindStringSubmatch(text); m != nil {
+		return fmt.Errorf("%q has a variable in a form that is not expanded; write ${{ %s }}", text, m[1])
+	}
+	return nil
+}
