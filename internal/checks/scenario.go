@@ -117,7 +117,11 @@ func (s *startStep) act(e *evaluation, defaults process) (act, error) {
 	if args = slices.Concat(config.Entrypoint, args); len(args) == 0 {
 		return act{}, errors.New("the image has neither an entrypoint nor a cmd; give `start` a command")
 	}
-	return act{Action: helper.Action{Start: s.within(defaults).script(e, args, "")}, goal: args[0] + " to start"}, nil
+	return act{
+		Action:   helper.Action{Start: s.within(defaults).script(e, args, "")},
+		goal:     args[0] + " to start",
+		evidence: func(o helper.Outcome) string { return "started " + args[0] + " as " + o.User },
+	}, nil
 }
 
 type condition struct {
@@ -157,6 +161,8 @@ func (w *waitStep) act(_ *evaluation, defaults process) (act, error) {
 	case wait.Exit:
 		a.expect, a.goal = &expectation{Exit: w.Until.Exit}, "an exit"
 	}
+	awaited := a.goal
+	a.evidence = func(o helper.Outcome) string { return "waited " + elapsed(o) + " for " + awaited }
 	a.goal += fmt.Sprint(" within ", wait.Timeout)
 	return a, nil
 }

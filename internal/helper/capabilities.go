@@ -15,3 +15,36 @@ var Capabilities = strings.Fields(`chown dac_override dac_read_search fowner fse
 func Capability(name string) int {
 	return slices.Index(Capabilities, strings.TrimPrefix(strings.ToLower(name), "cap_"))
 }
+
+// CapabilitySet has a bit for each capability, as /proc/PID/status shows them.
+type CapabilitySet uint64
+
+var (
+	// AllCapabilities has every one that has a name.
+	AllCapabilities = capabilitySet(Capabilities...)
+	// DefaultCapabilities are those that Docker gives a container.
+	DefaultCapabilities = capabilitySet("chown", "dac_override", "fowner", "fsetid", "kill", "setgid", "setuid", "setpcap",
+		"net_bind_service", "net_raw", "sys_chroot", "mknod", "audit_write", "setfcap")
+)
+
+func capabilitySet(names ...string) CapabilitySet {
+	var set CapabilitySet
+	for _, name := range names {
+		set |= 1 << Capability(name)
+	}
+	return set
+}
+
+// Has reports whether the capability with that number is in the set.
+func (s CapabilitySet) Has(number int) bool { return s&(1<<number) != 0 }
+
+// Names lists the set, in the kernel's order.
+func (s CapabilitySet) Names() []string {
+	var names []string
+	for number, name := range Capabilities {
+		if s.Has(number) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

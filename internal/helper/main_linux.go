@@ -83,7 +83,7 @@ func runStep(s Step, command []string) (int, error) {
 		return 0, err
 	}
 	trailer := Trailer{Exit: 127}
-	c, err := newReaper().spawn(Process{Args: command, Env: env, User: s.User}, s.User != "", stdin, os.Stderr, os.Stderr)
+	c, err := newReaper().spawn(Process{Args: command, Env: env, User: s.User}, 0, s.User != "", stdin, os.Stderr, os.Stderr)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		trailer.Foreign = errors.Is(err, syscall.ENOEXEC)

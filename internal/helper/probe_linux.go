@@ -51,7 +51,10 @@ func (p *prober) do(a Action) (o Outcome, err error) {
 	case a.Start != nil:
 		p.started = a.Start
 		p.service, err = p.start(*a.Start, true)
-		return o, err
+		if err != nil {
+			return o, err
+		}
+		return Outcome{User: p.service.user}, nil
 	case p.service == nil:
 		return o, errors.New("nothing has been started")
 	case a.Wait != nil:
@@ -76,7 +79,16 @@ func write(f File) error {
 	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
 		return err
 	}
-	if err := os.WriteFile(f.Path, f.Content, 0o600); err != nil {
+	switch {
+	case f.Link != "":
+		_ = os.Remove(f.Path) // if something stays in the way, Symlink says so
+		return errors.Join(os.Symlink(f.Link, f.Path), os.Lchown(f.Path, int(id.UID), int(id.GID)))
+	case f.Folder:
+		err = os.MkdirAll(f.Path, 0o700)
+	default:
+		err = os.WriteFile(f.Path, f.Content, 0o600)
+	}
+	if err != nil {
 		return err
 	}
 	return errors.Join(os.Chown(f.Path, int(id.UID), int(id.GID)), syscall.Chmod(f.Path, f.Mode))
@@ -121,7 +133,7 @@ func (r *running) exited() bool {
 }
 
 func (r *running) outcome() Outcome {
-	var o Outcome
+	o := Outcome{User: r.user}
 	if r.exited() {
 		o.Exit = r.exit
 		// A process left in the background holds the pipes open, so their end is not waited for long.
@@ -144,6 +156,9 @@ func (r *running) outcome() Outcome {
 }
 
 func (p *prober) start(proc Process, oneStream bool) (*running, error) {
+	if extra := proc.Capabilities &^ DefaultCapabilities; extra != 0 {
+		return nil, fmt.Errorf("the container has no %v to give", extra.Names())
+	}
 	stdin, feed, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -169,7 +184,7 @@ func (p *prober) start(proc Process, oneStream bool) (*running, error) {
 		}()
 		r.streams, ends = append(r.streams, c), append(ends, end)
 	}
-	r.child, err = p.reaper.spawn(proc, true, stdin, ends[0], ends[len(ends)-1])
+	r.child, err = p.reaper.spawn(proc, ^proc.Capabilities, true, stdin, ends[0], ends[len(ends)-1])
 	return r, err
 }
 

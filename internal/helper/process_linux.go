@@ -23,6 +23,7 @@ const (
 
 type child struct {
 	pid   int
+	user  string // uid:gid
 	done  chan struct{}
 	exit  int // 128 plus the signal, if one ended it
 	usage syscall.Rusage
@@ -90,8 +91,13 @@ func resolveUser(spec string) (account.Identity, error) {
 	return account.Parse(string(passwd), string(group)).Resolve(spec)
 }
 
-func (r *reaper) spawn(p Process, switchUser bool, stdin, stdout, stderr *os.File) (*child, error) {
-	script := launchScript{Dir: p.Dir, DropCaps: p.DropCaps, NoNewPrivileges: p.NoNewPrivileges}
+func (r *reaper) spawn(p Process, drop CapabilitySet, switchUser bool, stdin, stdout, stderr *os.File) (*child, error) {
+	script := launchScript{Dir: p.Dir, NoNewPrivileges: p.NoNewPrivileges}
+	for n := range 64 {
+		if drop.Has(n) {
+			script.DropCaps = append(script.DropCaps, n)
+		}
+	}
 	env := p.Env
 	if switchUser {
 		id, err := resolveUser(p.User)
@@ -113,6 +119,9 @@ func (r *reaper) spawn(p Process, switchUser bool, stdin, stdout, stderr *os.Fil
 		Env: env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd(), failureW.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	c := &child{pid: pid, done: make(chan struct{})}
+	if id := script.Identity; id != nil {
+		c.user = fmt.Sprintf("%d:%d", id.UID, id.GID)
+	}
 	r.children[pid] = c
 	r.mu.Unlock()
 	failureW.Close()

@@ -53,11 +53,13 @@ type Action struct {
 	Restart bool     `json:",omitempty"` // kill every process, and start the service again
 }
 
-// File is a file to bring into the container.
+// File is a file, a folder or a symlink to bring into the container.
 type File struct {
 	Path, Owner string
 	Mode        uint32
 	Content     []byte
+	Folder      bool   `json:",omitempty"`
+	Link        string `json:",omitempty"`
 }
 
 // Process is a command, and the conditions under which it runs.
@@ -67,7 +69,7 @@ type Process struct {
 	User, Dir       string
 	Stdin           string
 	Timeout         time.Duration
-	DropCaps        []int
+	Capabilities    CapabilitySet
 	NoNewPrivileges bool
 }
 
@@ -92,6 +94,7 @@ type Wait struct {
 // whose Exit its action does not allow.
 type Outcome struct {
 	Exit           int
+	User           string // uid:gid of what was run or started
 	Stdout, Stderr []byte // for the service, Stdout has both
 	Truncated      bool
 	TimedOut       bool

@@ -137,6 +137,11 @@ func (e *Engine[D]) exec(ctx context.Context, exec Exec[D]) (d D, output string,
 	return e.runtime.Exec(ctx, exec)
 }
 
+// withoutNetwork gives the helper's arguments that take the network from a step, which must start privileged.
+func withoutNetwork() ([]string, error) {
+	return helper.Args(helper.VerbConfine, helper.Confinement{NoNetwork: true}), nil
+}
+
 // Run implements engine.Engine.
 func (e *Engine[D]) Run(ctx context.Context, j engine.Job) error {
 	root, err := e.load(ctx, j.Image)
