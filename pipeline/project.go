@@ -34,6 +34,8 @@ type project struct {
 	vars         map[string]string
 	tags         map[string][]string
 
+	folders memo[*plan.Folder] // those that stand in for a reference
+
 	targets  []*target
 	problems problem.List
 }
@@ -121,6 +123,11 @@ func (p *project) outline(ctx context.Context, t *target) error {
 	}
 	t.outline, err = plan.Survey(ctx, t.input)
 	return err
+}
+
+// openFolder opens a folder that stands in for a reference. Every plan gets the same one, and so leaves the same out.
+func (p *project) openFolder(dir string) (*plan.Folder, error) {
+	return p.folders.do(dir, func() (*plan.Folder, error) { return plan.OpenFolder(dir, p.ownFolders()) })
 }
 
 // ownFolders are those that Layerproof writes to, and that no build context should have.

@@ -29,6 +29,8 @@ type PublishOptions struct {
 	Attach []string
 	// From lists output folders of earlier runs. Their platforms are joined and published, and nothing is built.
 	From []string
+	// RequireContract refuses to publish anything if an image that would be pushed has no contract.
+	RequireContract bool
 }
 
 // Publish is Run, and then pushes the checked bytes if every image passed. No tag moves until all else is in place.

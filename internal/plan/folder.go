@@ -25,6 +25,8 @@ import (
 type Folder struct {
 	Dir      string   // absolute, without symlinks
 	Excludes []string // in the syntax of .dockerignore
+
+	leftOut []string // what Layerproof wrote here, by name
 }
 
 // OpenFolder reads the first of the ignore files that exists, or else the folder's .dockerignore. The folders in ours
@@ -55,6 +57,7 @@ func OpenFolder(dir string, ours []string, ignoreFiles ...string) (*Folder, erro
 		if resolved, err := filepath.EvalSymlinks(own); err == nil {
 			if rel, err := filepath.Rel(dir, resolved); err == nil && rel != "." && filepath.IsLocal(rel) {
 				f.Excludes = append(f.Excludes, globEscaper.Replace(filepath.ToSlash(rel)))
+				f.leftOut = append(f.leftOut, filepath.ToSlash(rel))
 			}
 		}
 	}
@@ -118,6 +121,48 @@ func (p *Plan) Reads(folder *Folder) []string {
 		}
 	}
 	return relative(paths)
+}
+
+// Folders lists the build contexts that the plan reads.
+func (p *Plan) Folders() []*Folder {
+	var folders []*Folder
+	for _, n := range p.Nodes() {
+		if n.Folder != nil && !slices.Contains(folders, n.Folder) {
+			folders = append(folders, n.Folder)
+		}
+	}
+	return folders
+}
+
+// folderRef gives the reference that a folder stands in for, or "" for the image's own context.
+func (p *Plan) folderRef(folder *Folder) string {
+	for _, base := range p.Bases {
+		if base.Folder == folder {
+			return base.Ref
+		}
+	}
+	return ""
+}
+
+// describe names a file of a build context so that it is not taken for one of another context.
+func (p *Plan) describe(folder *Folder, name string) string {
+	if ref := p.folderRef(folder); ref != "" {
+		return name + " in " + ref
+	}
+	return name
+}
+
+// LeftOut lists what Layerproof wrote in the plan's build contexts, and so keeps from the steps.
+func (p *Plan) LeftOut() []string {
+	var names []string
+	for _, folder := range p.Folders() {
+		for _, name := range folder.leftOut {
+			names = append(names, p.describe(folder, name))
+		}
+	}
+
+	slices.Sort(names)
+	return names
 }
 
 // Follow adds to paths those that their symlinks lead to. Nil stands for everything.
