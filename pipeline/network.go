@@ -3,6 +3,7 @@ package pipeline
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/x509"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/limits"
+	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
 )
 
@@ -37,6 +39,14 @@ func (p *project) caBundle() ([]byte, error) {
 		}
 	}
 	return bundle, nil
+}
+
+// trust has a plan's steps trust the CA bundle, if there is one.
+func (p *project) trust(_ context.Context, pl *plan.Plan) error {
+	if p.bundle != nil {
+		pl.Trust(p.engine.Traits().MountRoot, p.bundle)
+	}
+	return nil
 }
 
 func (p *project) proxyVariable(name string) string {
