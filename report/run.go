@@ -87,6 +87,11 @@ type Image struct {
 	// Fingerprint is the hash of Inputs, which has a hash for everything that the image is built from.
 	Fingerprint string            `json:"fingerprint,omitempty"`
 	Inputs      map[string]string `json:"inputs,omitempty"`
+	// Sources has a hash for each thing that the image was built from and that is the same on every platform: the
+	// Dockerfile, the given arguments and the files that were read. `publish --from` joins only folders that agree on them.
+	Sources map[string]string `json:"sources,omitempty"`
+	// Platforms lists every platform that the project asks of the image, whichever of them this run built.
+	Platforms []string `json:"platforms,omitempty"`
 	// Publish lists the references that `publish` pushes the image to.
 	Publish []string `json:"publish,omitempty"`
 
@@ -154,6 +159,8 @@ type Skipped struct {
 	File   string `json:"file"`
 	Line   int    `json:"line"`
 	Reason string `json:"reason"`
+	// Platforms are those that the check is for, if it was left out for the image's platform.
+	Platforms []string `json:"platforms,omitempty"`
 }
 
 // Finding is one way in which an image breaks a check.
