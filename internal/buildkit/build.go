@@ -33,10 +33,8 @@ func (e *Engine) Build(ctx context.Context, b engine.Build) (export engine.Expor
 	d := e.newDefinition()
 	d.reads = b.Plan.Reads
 	measured := slices.ContainsFunc(b.Plan.Runs(), func(n *plan.Node) bool { return n.Salt != "" })
-	if measured {
-		if d.helper, err = e.helperFolder(ctx); err != nil {
-			return export, err
-		}
+	if d.helper, err = e.stepHelper(ctx, b.Plan); err != nil {
+		return export, err
 	}
 	def, err := d.marshal(b.Plan.Root)
 	if err != nil {
