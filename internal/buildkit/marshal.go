@@ -16,7 +16,7 @@ import (
 
 const (
 	storeID    = "layerproof"
-	helperPath = mountRoot + "/" + helper.Name
+	helperPath = mountRoot + "/bin/" + helper.Name
 )
 
 // definition is a graph in the form that the daemon takes.
@@ -26,7 +26,7 @@ type definition struct {
 	nodes   map[digest.Digest][]*plan.Node
 	// reads narrows the transfer of a folder.
 	reads func(*plan.Folder) []string
-	// helper is the folder of the program that wraps a salted RUN.
+	// helper is the folder of the program that wraps some RUNs.
 	helper *plan.Folder
 }
 
@@ -58,7 +58,7 @@ func (d *definition) marshal(root *plan.Node) (*pb.Definition, error) {
 		for _, in := range n.Inputs {
 			inputs = append(inputs, ids[in])
 		}
-		if exec := op.GetExec(); exec != nil && n.Salt != "" {
+		if exec := op.GetExec(); n.NeedsHelper() {
 			source, err := d.local(d.helper, nil)
 			if err != nil {
 				return nil, err
@@ -68,7 +68,9 @@ func (d *definition) marshal(root *plan.Node) (*pb.Definition, error) {
 				return nil, err
 			}
 			exec.Mounts = append(exec.Mounts, &pb.Mount{Input: int64(len(inputs)), Selector: helper.Name, Dest: helperPath, Readonly: true, Output: int64(pb.SkipOutput)})
-			exec.Meta.Args = append([]string{helperPath}, helper.Args(helper.VerbStep, helper.Step{Salt: n.Salt}, exec.Meta.Args...)...)
+			if n.Salt != "" {
+				exec.Meta.Args = append([]string{helperPath}, helper.Args(helper.VerbStep, helper.Step{Salt: n.Salt}, exec.Meta.Args...)...)
+			}
 			inputs = append(inputs, id)
 		}
 		if ids[n], err = add(op, inputs...); err != nil {

@@ -116,7 +116,9 @@ func (b *build[D]) lowerRun(n *plan.Node, salt string) (Exec[D], error) {
 		if step.User == "" {
 			step.User = "0"
 		}
-		args = helper.Args(helper.VerbConfine, helper.Confinement{NoNetwork: true})
+		if args, err = withoutNetwork(); err != nil {
+			return exec, err
+		}
 	} else {
 		inherit("HOME")
 	}
