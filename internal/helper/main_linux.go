@@ -37,6 +37,8 @@ func dispatch(args []string) (int, error) {
 			return decodeAndRun(args, tendMounts)
 		case VerbRedirect:
 			return decodeAndRun(args, redirect)
+		case VerbTrust:
+			return decodeAndRun(args, runTrusting)
 		case verbLaunch:
 			return decodeAndRun(args, launch)
 		}
