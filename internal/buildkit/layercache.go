@@ -2,6 +2,7 @@ package buildkit
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,6 +21,14 @@ func parseLayerCaches(from, to []string) (imports, exports []client.CacheOptions
 	if exports, err = build.ParseExportCache(spellOut(to)); err != nil {
 		return nil, nil, fmt.Errorf("--cache-to: %w", err)
 	}
+
+	if lacksFolder(imports, "src") {
+		return nil, nil, errors.New("--cache-from: type=local needs its folder; write type=local,src=FOLDER")
+	}
+	if lacksFolder(exports, "dest") {
+		return nil, nil, errors.New("--cache-to: type=local needs its folder; write type=local,dest=FOLDER")
+	}
+
 	for _, c := range slices.Concat(imports, exports) {
 		if c.Type == "inline" {
 			return nil, nil, errors.New("type=inline cannot be used, since Layerproof writes the image itself; use type=registry")
@@ -29,6 +38,12 @@ func parseLayerCaches(from, to []string) (imports, exports []client.CacheOptions
 		}
 	}
 	return imports, exports, nil
+}
+
+func lacksFolder(entries []client.CacheOptionsEntry, attribute string) bool {
+	return slices.ContainsFunc(entries, func(c client.CacheOptionsEntry) bool {
+		return c.Type == "local" && c.Attrs[attribute] == ""
+	})
 }
 
 // spellOut expands buildx's short form, a bare reference.
@@ -42,13 +57,69 @@ func spellOut(entries []string) []string {
 	return entries
 }
 
+// layerCaches are the caches that one image's build reads and writes.
+type layerCaches struct {
+	imports, exports []client.CacheOptionsEntry
+	local            []*localExport
+}
+
+// openLayerCaches prepares the caches of the image with a name. The caller closes them.
+func (e *Engine) openLayerCaches(ctx context.Context, name string) (*layerCaches, error) {
+	caches := &layerCaches{}
+	for _, entry := range scopeLayerCaches(e.layerFrom, name) {
+		if entry.Type == "local" && entry.Attrs["digest"] == "" {
+			found := findLocalCache(ctx, entry.Attrs["src"], entry.Attrs["tag"])
+			if found == "" {
+				continue
+			}
+			entry.Attrs["digest"] = found.String()
+		}
+		caches.imports = append(caches.imports, entry)
+	}
+
+	for _, entry := range scopeLayerCaches(e.layerTo, name) {
+		if entry.Type == "local" {
+			export, err := stageLocalExport(entry.Attrs["dest"], entry.Attrs["tag"])
+			if err != nil {
+				caches.close()
+				return nil, fmt.Errorf("--cache-to: %w", err)
+			}
+			caches.local = append(caches.local, export)
+			entry.Attrs["dest"] = export.staging
+		}
+		caches.exports = append(caches.exports, entry)
+	}
+	return caches, nil
+}
+
+// commit follows a build that succeeded. Until then, no other build finds what was exported to a folder.
+func (c *layerCaches) commit(ctx context.Context) error {
+	for _, export := range c.local {
+		if err := export.commit(ctx); err != nil {
+			return fmt.Errorf("--cache-to: %w", err)
+		}
+	}
+	return nil
+}
+
+func (c *layerCaches) close() {
+	for _, export := range c.local {
+		export.close()
+	}
+}
+
+// nameAttributes has, for each type of cache but a registry, the attribute that tells its entries apart.
+var nameAttributes = map[string]string{"local": "tag", "gha": "scope", "s3": "name", "azblob": "name"}
+
 // scopeLayerCaches gives each image a place of its own in a cache, where it would otherwise overwrite the others.
 func scopeLayerCaches(entries []client.CacheOptionsEntry, name string) []client.CacheOptionsEntry {
 	entries = slices.Clone(entries)
 	for i, c := range entries {
 		attrs := maps.Clone(c.Attrs)
-		if key, ok := map[string]string{"local": "tag", "gha": "scope", "s3": "name", "azblob": "name"}[c.Type]; ok {
-			attrs[key] = cmp.Or(attrs[key], "layerproof") + "-" + name
+		if key, ok := nameAttributes[c.Type]; ok {
+			// s3 and azblob take several names, with semicolons between them.
+			prefixes := cmp.Or(attrs[key], "layerproof")
+			attrs[key] = strings.ReplaceAll(prefixes, ";", "-"+name+";") + "-" + name
 		} else if named, err := reference.ParseNormalizedNamed(attrs["ref"]); err == nil {
 			attrs["ref"] = reference.TagNameOnly(named).String() + "-" + name
 		}
