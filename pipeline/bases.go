@@ -82,6 +82,21 @@ func (p *project) projectImage(ref string) *spec.Image {
 	return p.spec.Image(strings.TrimSuffix(ref, ":latest"))
 }
 
+// basePlatform gives the platform that an image of the project is built for, to serve as a base on another. It reports
+// false if none that the image lists would run there.
+func (p *project) basePlatform(base *spec.Image, wanted ocispec.Platform) (ocispec.Platform, bool) {
+	if p.opts.Platforms != nil || base.Platforms == nil {
+		return wanted, true
+	}
+
+	offers := listedPlatforms(base)
+	best := oci.BestPlatform(offers, wanted)
+	if best < 0 {
+		return wanted, false
+	}
+	return offers[best], true
+}
+
 func (p *project) noteUnusedStandIns() {
 	unused := maps.Clone(p.standIns)
 	for _, t := range p.targets {
@@ -119,18 +134,23 @@ func (p *project) resolve(ctx context.Context, ref string, platform ocispec.Plat
 	}
 	switch img := cmp.Or(s.image, p.spec.Image(strings.TrimSuffix(ref, ":latest"))); {
 	case img != nil:
-		if m.target = p.target(img.Name, platform); m.target == nil {
+		built, _ := p.basePlatform(img, platform)
+		m.target = p.target(img.Name, built)
+		if m.target == nil {
 			return m, fmt.Errorf("%s is not built for %s in this run, since no FROM names it", img.Name, oci.FormatPlatform(platform))
 		}
 	case s.folder:
-		m.folder, err = plan.OpenFolder(s.ref, p.ownFolders())
+		m.folder, err = p.openFolder(s.ref)
 	default:
 		if m.source, err = p.open(ctx, ref, &platform, p.pins); err != nil {
 			return m, err
 		}
 		m.Index, m.Digest = string(m.source.Index), m.source.Image.Descriptor.Digest.String()
 		if !replaced {
-			m.Source = map[bool]string{true: "lock", false: "registry"}[m.source.Pinned]
+			m.Source = "registry"
+			if m.source.Pinned {
+				m.Source = "lock"
+			}
 		}
 	}
 	return m, err
@@ -158,6 +178,9 @@ func (p *project) resolver(r *run) plan.Resolver {
 			if r != nil {
 				base.Image, err = p.pull(ctx, m.source)
 			}
+		case m.target != nil && (m.target.draft == nil || r != nil && r.sealedImage(m.target) == nil):
+			// The converter follows the triggers of an image that is only copied from, if another stage starts from it.
+			return nil, fmt.Errorf("%s is not built before this image; name it in a FROM or a COPY --from that the image needs", m.target.Name)
 		case m.target != nil:
 			base.Config, base.Lineage = m.target.draft.Config, m.target.Name
 			if root := m.target.draft.Root.Origin(); root != nil {

@@ -36,30 +36,58 @@ func Pin(ctx context.Context, opts PinOptions) (*report.Pins, error) {
 		if opts.Check && opts.Update || len(opts.Refs) > 0 && !opts.Update {
 			return nil, errors.New("give either --check, or --update with the references to move")
 		}
+
 		opts.Images = nil // a lock file is for the whole project
 		p, err := w.newProject(opts.Options)
 		if err != nil {
 			return nil, err
 		}
-		if err := p.survey(ctx); err != nil {
-			return nil, err
-		}
-		if len(p.problems) > 0 {
-			return nil, p.problems
-		}
-		uses, lock := p.registryUses()
-		result := &report.Pins{Version: report.Version, Project: p.title, Passed: true, Changes: []report.Change{}}
+
 		if opts.Check {
-			result.Stale, err = p.staleness(ctx, uses, lock)
-			result.Passed, result.Pinned = len(result.Stale) == 0, pinned(p.pins.Lock)
-			return result, err
+			return p.checkPins(ctx)
 		}
-		if err := p.pinAll(ctx, uses, lock, opts); err != nil {
-			return nil, err
-		}
-		result.Pinned = pinned(lock)
-		result.Changes = diff.Values(pinned(p.pins.Lock), result.Pinned)
-		return result, replaceFile(p.spec.Abs(pin.File), func(out io.Writer) error { _, err := out.Write(lock.Text()); return err })
+		return p.writePins(ctx, opts)
+	})
+}
+
+func (p *project) checkPins(ctx context.Context) (*report.Pins, error) {
+	// An image without a pin is reported as that, and its tag is not asked for.
+	if err := p.surveyWith(ctx, p.triggersUnder(pin.Resolver{Lock: p.pins.Lock, Locked: true})); err != nil {
+		return nil, err
+	}
+	if len(p.problems) > 0 {
+		return nil, p.problems
+	}
+
+	uses, overridden := p.registryUses()
+	stale, err := p.staleness(ctx, uses, overridden)
+	return &report.Pins{
+		Version: report.Version,
+		Project: p.title,
+		Passed:  len(stale) == 0,
+		Pinned:  pinned(p.pins.Lock),
+		Changes: []report.Change{},
+		Stale:   stale,
+	}, err
+}
+
+func (p *project) writePins(ctx context.Context, opts PinOptions) (*report.Pins, error) {
+	next := &pinner{project: p, opts: opts, lock: &pin.Lock{}}
+	if err := p.surveyWith(ctx, next.triggersOf); err != nil {
+		return nil, err
+	}
+	if len(p.problems) > 0 {
+		return nil, p.problems
+	}
+	if err := next.pinAll(ctx); err != nil {
+		return nil, err
+	}
+
+	result := &report.Pins{Version: report.Version, Project: p.title, Passed: true, Pinned: pinned(next.lock)}
+	result.Changes = diff.Values(pinned(p.pins.Lock), result.Pinned)
+	return result, replaceFile(p.spec.Abs(pin.File), func(out io.Writer) error {
+		_, err := out.Write(next.lock.Text())
+		return err
 	})
 }
 
@@ -79,21 +107,30 @@ func (p *project) registryUses() ([]use, *pin.Lock) {
 	lock := &pin.Lock{}
 	for _, t := range p.targets {
 		for _, u := range t.outline.Uses {
-			s, replaced := p.standIn(u.Ref)
+			_, replaced := p.standIn(u.Ref)
 			if key, ok := p.pins.Lock.Governing(u.Ref); ok && replaced {
 				entry, _ := p.pins.Lock.Get(key)
 				lock.Set(key, entry)
 			}
-			if p.projectImage(u.Ref) != nil || s.local {
-				continue
+			if needed, needsPin := p.registryUse(t, u); needsPin {
+				uses = append(uses, needed)
 			}
-			if replaced {
-				u.Ref = s.ref
-			}
-			uses = append(uses, use{u, t.input.File})
 		}
 	}
 	return uses, lock
+}
+
+// registryUse gives the image of a registry that a use comes to, once it is replaced. It reports false if there is none.
+func (p *project) registryUse(t *target, u plan.Use) (use, bool) {
+	s, replaced := p.standIn(u.Ref)
+	if s.local || p.projectImage(u.Ref) != nil {
+		return use{}, false
+	}
+
+	if replaced {
+		u.Ref = s.ref
+	}
+	return use{u, t.input.File}, true
 }
 
 // holds gives the mistake in a lock's pin for a use. The error is for a registry that could not say.
@@ -131,43 +168,102 @@ func (p *project) staleness(ctx context.Context, uses []use, overridden *pin.Loc
 	return stale, nil
 }
 
-func (p *project) pinAll(ctx context.Context, uses []use, lock *pin.Lock, opts PinOptions) error {
-	var refs []string
+// pinner makes a project's next lock file.
+type pinner struct {
+	project *project
+	opts    PinOptions
+	lock    *pin.Lock
+	// added has the outcome for each reference, so that a registry that does not answer is waited for once.
+	added memo[struct{}]
+}
+
+// triggersOf pins a base before it reads its triggers, since they must be those of the image that the lock will name.
+func (n *pinner) triggersOf(ctx context.Context, t *target, base plan.Use) []string {
+	if u, needsPin := n.project.registryUse(t, base); needsPin && n.add(ctx, u) != nil {
+		return nil // pinAll reports it
+	}
+	return n.project.triggersUnder(pin.Resolver{Lock: n.lock})(ctx, t, base)
+}
+
+func (n *pinner) pinAll(ctx context.Context) error {
+	uses, overridden := n.project.registryUses()
+	if err := n.checkRefs(uses); err != nil {
+		return err
+	}
+
+	for _, ref := range overridden.Refs() {
+		if _, used := n.lock.Get(ref); !used {
+			entry, _ := overridden.Get(ref)
+			n.lock.Set(ref, entry)
+		}
+	}
 	for _, u := range uses {
-		refs = append(refs, u.Ref)
-	}
-	moving := make([]string, len(opts.Refs))
-	for i, ref := range opts.Refs {
-		if moving[i] = pin.Normalize(ref); !slices.Contains(refs, moving[i]) {
-			return fmt.Errorf("no Dockerfile uses %s (%s)", ref, problem.Hint(ref, slices.Compact(slices.Sorted(slices.Values(refs)))))
+		if err := n.add(ctx, u); err != nil {
+			return err
 		}
 	}
-	for _, u := range uses {
-		if _, done := lock.Get(u.Ref); done {
-			continue
-		}
-		key, keep := p.pins.Lock.Governing(u.Ref)
-		if keep = keep && (!opts.Update || len(moving) > 0 && !slices.Contains(moving, u.Ref)); keep && key != u.Ref {
-			// The Dockerfile has a digest of its own. The old pin stays only if it vouches for that.
-			mistake, err := p.holds(ctx, p.pins.Lock, u)
-			if keep = mistake == nil; err != nil {
-				return err
-			}
-		}
-		entry, _ := p.pins.Lock.Get(key)
-		if !keep {
-			var err error
-			if entry, err = (pin.Resolver{Registry: p.registry}).Pin(ctx, u.Ref); err != nil {
-				return problem.At(u.file, u.Line, "%v", err)
-			}
-			key = u.Ref
-		}
-		lock.Set(key, entry)
-	}
+
 	var problems problem.List
 	for _, u := range uses {
-		mistake, err := p.holds(ctx, lock, u)
+		mistake, err := n.project.holds(ctx, n.lock, u)
 		problems.Add(errors.Join(mistake.Err(), err))
 	}
 	return problems.Err()
+}
+
+// checkRefs refuses to move a pin that nothing uses.
+func (n *pinner) checkRefs(uses []use) error {
+	var used []string
+	for _, u := range uses {
+		used = append(used, u.Ref)
+	}
+	slices.Sort(used)
+	used = slices.Compact(used)
+
+	for _, ref := range n.opts.Refs {
+		if !slices.Contains(used, pin.Normalize(ref)) {
+			return fmt.Errorf("no Dockerfile uses %s (%s)", ref, problem.Hint(ref, used))
+		}
+	}
+	return nil
+}
+
+func (n *pinner) add(ctx context.Context, u use) error {
+	_, err := n.added.do(u.Ref, func() (struct{}, error) { return struct{}{}, n.keepOrFetch(ctx, u) })
+	return err
+}
+
+func (n *pinner) keepOrFetch(ctx context.Context, u use) error {
+	if _, done := n.lock.Get(u.Ref); done {
+		return nil
+	}
+
+	old := n.project.pins.Lock
+	key, keep := old.Governing(u.Ref)
+	keep = keep && !n.moves(u.Ref)
+	if keep && key != u.Ref {
+		// The Dockerfile has a digest of its own. The old pin stays only if it vouches for that.
+		mistake, err := n.project.holds(ctx, old, u)
+		if err != nil {
+			return err
+		}
+		keep = mistake == nil
+	}
+	if keep {
+		entry, _ := old.Get(key)
+		n.lock.Set(key, entry)
+		return nil
+	}
+
+	entry, err := pin.Resolver{Registry: n.project.registry}.Pin(ctx, u.Ref)
+	if err != nil {
+		return problem.At(u.file, u.Line, "%v", err)
+	}
+	n.lock.Set(u.Ref, entry)
+	return nil
+}
+
+func (n *pinner) moves(ref string) bool {
+	isRef := func(asked string) bool { return pin.Normalize(asked) == ref }
+	return n.opts.Update && (len(n.opts.Refs) == 0 || slices.ContainsFunc(n.opts.Refs, isRef))
 }

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"slices"
 
 	"github.com/layerproof/layerproof/internal/caches"
 	"github.com/layerproof/layerproof/internal/oci"
@@ -17,24 +16,50 @@ func Plan(ctx context.Context, opts Options) (*report.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
+
 		result := &report.Plan{Version: report.Version, Project: p.title, Engine: p.engine.Traits().Name}
 		for _, t := range p.targets {
-			added, err := p.addCaches(ctx, t, t.draft, p.scope)
+			img, err := p.plannedImage(ctx, t)
 			if err != nil {
 				return nil, err
-			}
-			img := report.PlannedImage{
-				Name: t.Name, Platform: oci.FormatPlatform(t.platform), Dockerfile: t.input.File, Contract: t.Contract.Value,
-				Bases: basesOf(t.draft), Steps: []report.PlannedStep{}, Mounts: mountsOf(added), LeftAlone: append([]report.LeftAlone{}, added.LeftAlone...),
-			}
-			shipping := t.draft.Shipping()
-			for _, s := range t.draft.Steps {
-				img.Steps = append(img.Steps, report.PlannedStep{Line: s.Line, Stage: s.Stage, Instruction: s.Instruction, Ships: slices.Contains(shipping, s)})
 			}
 			result.Images = append(result.Images, img)
 		}
 		return result, nil
 	})
+}
+
+func (p *project) plannedImage(ctx context.Context, t *target) (report.PlannedImage, error) {
+	added, err := p.addCaches(ctx, t, t.draft, p.scope)
+	if err != nil {
+		return report.PlannedImage{}, err
+	}
+
+	return report.PlannedImage{
+		Name:       t.Name,
+		Platform:   oci.FormatPlatform(t.platform),
+		Dockerfile: t.input.File,
+		Contract:   t.Contract.Value,
+		Bases:      basesOf(t.draft),
+		Steps:      stepsOf(t.draft),
+		Mounts:     mountsOf(added),
+		LeftAlone:  append([]report.LeftAlone{}, added.LeftAlone...),
+		LeftOut:    t.draft.LeftOut(),
+		Warnings:   t.draft.Warnings,
+	}, nil
+}
+
+func stepsOf(pl *plan.Plan) []report.PlannedStep {
+	ships := map[*plan.Step]bool{}
+	for _, s := range pl.Shipping() {
+		ships[s] = true
+	}
+
+	steps := make([]report.PlannedStep, len(pl.Steps))
+	for i, s := range pl.Steps {
+		steps[i] = report.PlannedStep{Line: s.Line, Stage: s.Stage, Instruction: s.Instruction, Ships: ships[s]}
+	}
+	return steps
 }
 
 func basesOf(pl *plan.Plan) []report.Base {

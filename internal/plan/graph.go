@@ -1,8 +1,7 @@
 package plan
 
 import (
-	"cmp"
-	"maps"
+	"context"
 	"slices"
 	"strings"
 
@@ -12,9 +11,10 @@ import (
 )
 
 // readGraph turns the converter's definition into nodes and steps.
-func (p *Plan) readGraph(def *llb.Definition, bases map[digest.Digest]*Base, text *lines) error {
+func (p *Plan) readGraph(ctx context.Context, def *llb.Definition, bases *resolver) error {
 	nodes := map[string]*Node{}
-	lineSet, names := map[*Node][]int{}, map[*Node]string{}
+	lineSet := map[*Node][]int{}
+	names := map[*Node]string{}
 	for _, raw := range def.Def {
 		n := &Node{Op: &pb.Op{}}
 		if err := n.Op.UnmarshalVT(raw); err != nil {
@@ -27,33 +27,70 @@ func (p *Plan) readGraph(def *llb.Definition, bases map[digest.Digest]*Base, tex
 			p.Root = n.Inputs[0]
 			break
 		}
-		d := digest.FromBytes(raw)
-		nodes[d.String()], names[n] = n, def.Metadata[d].Description["llb.customname"]
-		for _, l := range def.Source.GetLocations()[d.String()].GetLocations() {
-			if len(l.Ranges) > 0 {
-				lineSet[n] = append(lineSet[n], int(l.Ranges[0].Start.Line))
-			}
-		}
-		slices.Sort(lineSet[n])
-		lineSet[n] = slices.Compact(lineSet[n])
-		switch id := n.Op.GetSource().GetIdentifier(); {
-		case id == "local://"+contextName:
-			n.Folder = p.Context
-		case strings.HasPrefix(id, "docker-image://"):
-			base := bases[digest.Digest(id[strings.LastIndex(id, "@")+1:])]
-			if len(lineSet[n]) > 0 {
-				base.Line = lineSet[n][0]
-			}
-			if n.Folder = base.Folder; n.Folder == nil {
-				n.Base = base
-			}
+
+		id := digest.FromBytes(raw)
+		nodes[id.String()] = n
+		names[n] = def.Metadata[id].Description["llb.customname"]
+		lineSet[n] = linesOf(def, id)
+		if err := p.identifySource(ctx, n, lineSet[n], bases); err != nil {
+			return err
 		}
 	}
+	p.Bases = bases.sorted()
+
+	// A trigger's name comes with its variables expanded, those of the base too.
+	for _, base := range p.Bases {
+		for _, variable := range base.Config.Config.Env {
+			name, value, _ := strings.Cut(variable, "=")
+			p.source.secrets.learn(name, value)
+		}
+	}
+
 	p.copyFolderRoots(lineSet)
-	p.makeSteps(lineSet, names, text)
-	p.Bases = slices.SortedFunc(maps.Values(bases), func(a, b *Base) int {
-		return cmp.Or(a.Line-b.Line, strings.Compare(a.Ref, b.Ref), strings.Compare(a.Platform, b.Platform))
-	})
+	p.makeSteps(lineSet, names)
+	return nil
+}
+
+// linesOf lists, in order, the first lines of the instructions that an operation serves.
+func linesOf(def *llb.Definition, op digest.Digest) []int {
+	var lines []int
+	for _, location := range def.Source.GetLocations()[op.String()].GetLocations() {
+		if len(location.Ranges) > 0 {
+			lines = append(lines, int(location.Ranges[0].Start.Line))
+		}
+	}
+
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
+
+// identifySource gives a node its Base or its Folder, if it stands for one.
+func (p *Plan) identifySource(ctx context.Context, n *Node, lines []int, bases *resolver) error {
+	identifier := n.Op.GetSource().GetIdentifier()
+	if identifier == "local://"+contextName {
+		n.Folder = p.Context
+	}
+	if !strings.HasPrefix(identifier, imageScheme) {
+		return nil
+	}
+
+	line := 0 // the converter gives none for an image that is only mounted
+	if len(lines) > 0 {
+		line = lines[0]
+	}
+	base, err := bases.baseOf(ctx, n.Op)
+	if err != nil {
+		return p.Errorf(line, "%v", err)
+	}
+	if base.Line == 0 || line > 0 && line < base.Line {
+		base.Line = line
+	}
+
+	if base.Folder != nil {
+		n.Folder = base.Folder
+	} else {
+		n.Base = base
+	}
 	return nil
 }
 
@@ -78,7 +115,7 @@ func (p *Plan) copyFolderRoots(lineSet map[*Node][]int) {
 	}
 }
 
-func (p *Plan) makeSteps(lineSet map[*Node][]int, names map[*Node]string, text *lines) {
+func (p *Plan) makeSteps(lineSet map[*Node][]int, names map[*Node]string) {
 	nodes := p.Nodes()
 	// COPY --link is a copy onto scratch and then a merge, and its step belongs to the merge.
 	linked := map[*Node][]int{}
@@ -88,17 +125,24 @@ func (p *Plan) makeSteps(lineSet map[*Node][]int, names map[*Node]string, text *
 			linked[layer] = append(linked[layer], lineSet[n]...)
 		}
 	}
+
 	for _, n := range nodes {
 		for _, line := range lineSet[n] {
-			stage := text.stageAt(line)
-			if n.Folder != nil || slices.Contains(linked[n], line) || n.Base != nil && stage.from != line {
+			if n.Folder != nil || slices.Contains(linked[n], line) {
 				continue
 			}
-			step := &Step{Line: line, Stage: stage.name, Instruction: text.text[line]}
-			// A trigger has the line of the FROM that set it off.
-			if _, trigger, ok := strings.Cut(names[n], "] ONBUILD "); ok && stage.from == line {
-				step.Instruction = "ONBUILD " + trigger
+			// An image is a step where a stage starts from it, and not where it is copied from.
+			stage := p.source.stageAt(line)
+			if n.Base != nil && (stage.line != line || stage.ref != n.Base.Ref) {
+				continue
 			}
+
+			step := &Step{Line: line, Stage: stage.name, Instruction: p.source.instructionAt(line)}
+			// A trigger has the line of the FROM that set it off.
+			if _, trigger, ok := strings.Cut(names[n], "] ONBUILD "); ok && stage.line == line {
+				step.Instruction = p.source.stepName("ONBUILD " + trigger)
+			}
+
 			step.Nodes = append(helpers(n, lineSet), n)
 			for _, m := range step.Nodes {
 				m.Steps = append(m.Steps, step)
@@ -106,6 +150,7 @@ func (p *Plan) makeSteps(lineSet map[*Node][]int, names map[*Node]string, text *
 			p.Steps = append(p.Steps, step)
 		}
 	}
+
 	slices.SortStableFunc(p.Steps, func(a, b *Step) int { return a.Line - b.Line })
 	for _, n := range nodes {
 		slices.SortStableFunc(n.Steps, func(a, b *Step) int { return a.Line - b.Line })

@@ -2,6 +2,8 @@
 package plan
 
 import (
+	"net/url"
+	"slices"
 	"time"
 
 	"github.com/moby/buildkit/solver/pb"
@@ -9,6 +11,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/leaks"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )
@@ -26,7 +29,10 @@ type Plan struct {
 	Config dockerspec.DockerOCIImage
 	Epoch  *time.Time
 	Stages []string
+	// Warnings are what BuildKit's build checks found, and text that it could not read.
+	Warnings problem.List
 
+	source    *dockerfile
 	targetEnd int // the last line of the target stage
 }
 
@@ -97,6 +103,18 @@ func (n *Node) Line() int {
 	return n.Steps[0].Line
 }
 
+// URL gives the address that a node downloads, or "". It leaves out the user, the password and the query, where a
+// token may be.
+func (n *Node) URL() string {
+	address, err := url.Parse(n.Op.GetSource().GetIdentifier())
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" {
+		return ""
+	}
+
+	shown := url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path, RawPath: address.RawPath}
+	return leaks.Redact(shown.String())
+}
+
 // Origin gives the base image that the node's layers stand on, or nil for scratch.
 func (n *Node) Origin() *Base {
 	for ; n != nil; n = n.Parent() {
@@ -142,24 +160,28 @@ func (p *Plan) Shipping() []*Step {
 			}
 		}
 		bound = step.Line
-		steps = append([]*Step{step}, steps...)
+		steps = append(steps, step)
 	}
+
+	slices.Reverse(steps)
 	return steps
 }
 
 // Errorf gives a mistake on a line of the Dockerfile, with the text around it.
 func (in Input) Errorf(line int, format string, args ...any) problem.List {
-	p := problem.At(in.File, line, format, args...)
-	if line > 0 {
-		p[0].Excerpt = problem.Excerpt(in.Redacted(), line)
-	}
-	return p
+	d, _ := parse(in) // a Dockerfile with a mistake is quoted too
+	return d.errorf(line, format, args...)
+}
+
+// Errorf is that of the plan's Input, without reading the Dockerfile again.
+func (p *Plan) Errorf(line int, format string, args ...any) problem.List {
+	return p.source.errorf(line, format, args...)
 }
 
 // Before gives the plan of the file system that a step starts from. Its config has that step's environment, so that
 // the step can be tried by hand.
 func (p *Plan) Before(step *Step) *Plan {
-	before := &Plan{Input: p.Input, Root: step.Node().Parent(), Bases: p.Bases, Epoch: p.Epoch, targetEnd: step.Line}
+	before := &Plan{Input: p.Input, Root: step.Node().Parent(), Bases: p.Bases, Epoch: p.Epoch, source: p.source, targetEnd: step.Line}
 	if base := before.Root.Origin(); base != nil {
 		before.Config = base.Config
 	} else {
