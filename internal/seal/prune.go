@@ -2,7 +2,6 @@ package seal
 
 import (
 	"archive/tar"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -10,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -29,30 +27,19 @@ func Prune(ctx context.Context, cache *store.Store, img *image.Image, keep int, 
 	if c == Gzip {
 		c = smallGzip
 	}
+
+	p := &pruner{cache: cache, img: img, keep: int32(keep), compression: c}
+	p.arranged = sync.OnceValue(func() error { return p.arrange(ctx) })
+
 	layers := layersOf(img)
-	key := func(i int) string {
-		return fmt.Sprint("pruned ", digest.FromString(fmt.Sprint(img.OCI().Config.RootFS.DiffIDs)), keep, i, c, c.level())
-	}
-	p := pruner{img: img, keep: int32(keep)}
-	arrange := sync.OnceValue(func() error { return p.arrange(ctx) })
 	err := image.EachLayer(ctx, img.OCI(), func(i int) bool { return i >= keep }, func(ctx context.Context, i int) (err error) {
-		var ok bool
-		if layers[i], ok = loadLayer(cache, key(i)); ok {
-			return nil
-		}
-		if err := arrange(); err != nil {
-			return err
-		}
-		stream := produce(func(tw *tar.Writer) error { return p.write(ctx, tw, &p.layers[i]) })
-		defer stream.Close()
-		if layers[i], err = putLayer(cache, c, stream, index.Options{}); err != nil {
-			return err
-		}
-		return cache.Save(key(i), layers[i])
+		layers[i], err = p.layer(ctx, i)
+		return err
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("prune: %w", err)
 	}
+
 	// Every other field of the config stays as it is, known to us or not.
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(img.OCI().RawConfig, &fields); err != nil {
@@ -80,9 +67,49 @@ func Prune(ctx context.Context, cache *store.Store, img *image.Image, keep int, 
 }
 
 type pruner struct {
-	img    *image.Image
-	keep   int32
-	layers []prunedLayer
+	cache       *store.Store
+	img         *image.Image
+	keep        int32
+	compression Compression
+
+	arranged func() error // fills layers, once
+	layers   []prunedLayer
+}
+
+// layer gives the pruned form of a layer, and writes it only if the store does not have it.
+func (p *pruner) layer(ctx context.Context, i int) (*layer, error) {
+	// For an image that was pruned before, this key spares the arranging too, which may have to read files.
+	whole := digest.FromString(fmt.Sprint(p.img.OCI().Config.RootFS.DiffIDs))
+	imageKey := fmt.Sprintf("pruned image %s %d %d %s %d", whole, p.keep, i, p.compression, p.compression.level())
+	if l, ok := loadLayer(p.cache, imageKey); ok {
+		return l, nil
+	}
+
+	if err := p.arranged(); err != nil {
+		return nil, err
+	}
+	l, err := p.follow(ctx, p.layers[i].recipe(i))
+	if err != nil {
+		return nil, err
+	}
+	return l, p.cache.Save(imageKey, l)
+}
+
+// follow makes the layer of a recipe. After an edit, most of an image's layers still have the recipe that they had.
+func (p *pruner) follow(ctx context.Context, r *recipe) (*layer, error) {
+	key := fmt.Sprintf("pruned layer %s %s %d", r.digest(p.img), p.compression, p.compression.level())
+	if l, ok := loadLayer(p.cache, key); ok {
+		return l, nil
+	}
+
+	stream := produce(func(tw *tar.Writer) error { return r.write(ctx, tw, p.img) })
+	defer stream.Close()
+
+	l, err := putLayer(p.cache, p.compression, stream, index.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return l, p.cache.Save(key, l)
 }
 
 // prunedLayer is what a new layer gets.
@@ -170,10 +197,7 @@ func (p *pruner) fold(ctx context.Context, inodes []*inode, taken map[index.Pos]
 	earlier := map[*inode][]index.Pos{}
 	var wanted []index.Pos
 	for _, in := range inodes {
-		f := in.names[0]
-		for old := f.Previous; old != nil && old.Content.Layer >= p.keep && old.Type == index.Regular && f.Type == index.Regular && old.Size == f.Size; old = old.Previous {
-			earlier[in] = append(earlier[in], old.Content)
-		}
+		earlier[in] = p.originals(in.names[0])
 		if len(earlier[in]) > 0 && in.kept == nil {
 			wanted = append(append(wanted, in.content), earlier[in]...)
 		}
@@ -200,59 +224,23 @@ func (p *pruner) fold(ctx context.Context, inodes []*inode, taken map[index.Pos]
 	return err
 }
 
-func (p *pruner) write(ctx context.Context, tw *tar.Writer, l *prunedLayer) error {
-	var headers []*tar.Header
-	for n := range l.dirs {
-		headers = append(headers, n.Final().Header(n.Path()))
+// originals lists the earlier files at a path of which f may be a copy with another owner or mode, the latest first.
+//
+// A file that was simply written again is not one, even with the same content. It costs no more in its own layer, and
+// in an earlier one each edit or checkout of it would give that layer a new digest.
+func (p *pruner) originals(f *index.File) []index.Pos {
+	if f.Type != index.Regular {
+		return nil
 	}
-	for _, n := range l.whiteouts {
-		headers = append(headers, (&index.Entry{Type: index.Whiteout}).Header(n.Path()))
-	}
-	slices.SortFunc(headers, func(a, b *tar.Header) int {
-		return strings.Compare(strings.TrimPrefix(a.Name, "./"), strings.TrimPrefix(b.Name, "./"))
-	})
-	var links []*tar.Header
-	files, byLayer := map[index.Pos]*tar.Header{}, map[int32][]index.Pos{}
-	for _, in := range l.inodes {
-		names, target := in.names, in.kept
-		if target == nil {
-			first := names[0]
-			if names, target = names[1:], first.Node; first.Type == index.Regular {
-				files[in.content], byLayer[in.content.Layer] = first.Header(target.Path()), append(byLayer[in.content.Layer], in.content)
-			} else {
-				headers = append(headers, first.Header(target.Path()))
-			}
-		}
-		for _, name := range names {
-			h := name.Header(name.Node.Path())
-			h.Typeflag, h.Linkname, h.Size = tar.TypeLink, target.Path()[1:], 0
-			links = append(links, h)
-		}
-	}
-	if err := writeHeaders(tw, headers); err != nil {
-		return err
-	}
-	buf := make([]byte, 128<<10)
-	for _, source := range slices.SortedFunc(maps.Keys(byLayer), cmp.Compare) {
-		err := p.img.Read(ctx, byLayer[source], func(at index.Pos, content io.Reader) error {
-			if err := tw.WriteHeader(files[at]); err != nil {
-				return err
-			}
-			_, err := io.CopyBuffer(tw, content, buf)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return writeHeaders(tw, links)
-}
 
-func writeHeaders(tw *tar.Writer, headers []*tar.Header) error {
-	for _, h := range headers {
-		if err := tw.WriteHeader(h); err != nil {
-			return err
+	var found []index.Pos
+	for old := f.Previous; old != nil && old.Content.Layer >= p.keep; old = old.Previous {
+		if old.Type != index.Regular || old.Size != f.Size || old.ModTime != f.ModTime {
+			break
+		}
+		if old.UID != f.UID || old.GID != f.GID || old.Mode != f.Mode || !maps.Equal(old.More().Xattrs, f.More().Xattrs) {
+			found = append(found, old.Content)
 		}
 	}
-	return nil
+	return found
 }
