@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +19,13 @@ import (
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/progress"
 	"github.com/layerproof/layerproof/internal/seal"
+	"github.com/layerproof/layerproof/internal/secrets"
 	"github.com/layerproof/layerproof/internal/steps"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
-// failure is a step that failed, with what it printed.
+// failure is a step that failed, with the end of what it printed.
 type failure struct {
 	node  *plan.Node
 	cause string
@@ -42,7 +42,7 @@ func (r *run) build(ctx context.Context, j *job) error {
 		warning := problem.At(j.input.File, f.node.Line(), "the step failed with Layerproof's cache mounts (%s), and its log points at a cache, "+
 			"so the image was built once more without them; to spare the first try, turn the tool off under `caches` in the project file", toolsOn(j, f.node))
 		r.display.Notef("warning: %v", warning)
-		j.result.Warnings, j.log = append(j.result.Warnings, warning...), append(j.log, "=== once more, without cache mounts\n"...)
+		j.result.Warnings = append(j.result.Warnings, warning...)
 		err = r.attempt(ctx, j, false)
 		f, failed = errors.AsType[*failure](err)
 	}
@@ -110,59 +110,124 @@ func (r *run) prepareBuild(ctx context.Context, j *job, mounts bool) (err error)
 	return nil
 }
 
+// attempt builds the image once, with or without our cache mounts. A step's failure is a *failure.
 func (r *run) attempt(ctx context.Context, j *job, mounts bool) error {
 	if err := r.prepareBuild(ctx, j, mounts); err != nil {
 		return err
 	}
-	recorder := steps.NewRecorder(j.plan, r.label(j.target), r.started, r.display, r.trial != nil, j.secrets)
-	img, err := r.buildAndSeal(ctx, j, j.plan, recorder.Observe, &j.result)
-	stepErr, failed := errors.AsType[*engine.StepError](err)
-	j.result.Steps = recorder.Finish(j.result.Phases.Export != nil)
-	log := bytes.NewBuffer(j.log)
-	if err := recorder.WriteLog(log, j.result.Steps); err != nil {
+
+	// A trial salts every step, and so takes nothing from the user's cache.
+	if r.trial != nil {
+		return r.record(ctx, j)
+	}
+
+	entry, err := j.ledger.Begin(secrets.Build{
+		Name: j.buildName(), Flow: secrets.Trace(j.plan), Values: j.secrets, MountRoot: r.engine.Traits().MountRoot, Rebuild: r.opts.Rebuild,
+	})
+	if err != nil {
 		return err
 	}
-	if j.log = log.Bytes(); failed {
-		return &failure{node: stepErr.Node, cause: recorder.Scrub(stepErr.Error()), log: recorder.Log(stepErr.Node)}
+
+	err = r.record(ctx, j)
+	if err == nil {
+		return entry.Clean()
 	}
-	if j.image = img; err == nil {
-		countBytes(j)
+	if leak, ok := errors.AsType[*seal.LeakError](err); ok {
+		return errors.Join(err, entry.Leaked(leak.Leaks))
 	}
 	return err
 }
 
+// buildName tells a job from the project's others, in a way that stays the same from run to run.
+func (j *job) buildName() string { return j.Name + "-" + j.architecture() }
+
+// record builds the job's plan, and gives the job its image, its steps and its log.
+func (r *run) record(ctx context.Context, j *job) (err error) {
+	redactor := secrets.NewRedactor(j.secrets)
+	recorder := steps.NewRecorder(j.plan, steps.Options{
+		Name: r.label(j.target), Zero: r.started, Display: r.display, Quiet: r.trial != nil, Redactor: redactor, TempDir: r.cache.TempDir,
+	})
+	r.own(recorder)
+	j.attempts = append(j.attempts, recorder)
+
+	j.image, err = r.buildAndSeal(ctx, j, j.plan, recorder.Observe, &j.result)
+	j.result.Steps = recorder.Finish(j.result.Phases.Export != nil)
+
+	if stepErr, ok := errors.AsType[*engine.StepError](err); ok {
+		return &failure{node: stepErr.Node, cause: redactor.Redact(stepErr.Error()), log: recorder.Tail(stepErr.Node)}
+	}
+	if err != nil {
+		return err
+	}
+
+	countBytes(j)
+	return nil
+}
+
 // buildAndSeal takes a plan through the engine and the sealer, and notes in result what each phase took.
-func (r *run) buildAndSeal(ctx context.Context, j *job, pl *plan.Plan, observe func(engine.Event), result *report.Image) (*image.Image, error) {
+func (r *run) buildAndSeal(ctx context.Context, j *job, pl *plan.Plan, observe func(engine.Event), result *report.Image) (img *image.Image, err error) {
 	compression, _ := r.compression() // it was checked with the project
 	opts := seal.Options{Compression: compression, MountRoot: r.engine.Traits().MountRoot, Secrets: j.secrets, Private: r.trial != nil}
 	prune := j.Prune && pl == j.plan
 	if prune {
 		opts.Compression = seal.None
 	}
-	sealer, started := seal.New(r.cache, pl, opts), time.Now()
-	export := engine.Export{Built: started}
-	if pl.Root != nil && pl.Root.Base == nil {
-		sink := &announcedSink{Sink: sealer, display: r.display, title: r.label(j.target) + " export and compress"}
-		request := engine.Build{Name: j.Name + "-" + j.architecture(), Plan: pl, Secrets: j.secrets, Observe: observe, Sink: sink, Timed: r.trial != nil}
-		var err error
-		if export, err = r.engine.Build(ctx, request); err != nil {
-			result.Phases.Build = since(started)
-			return nil, err
+
+	sealer := seal.New(r.cache, pl, opts)
+	defer func() {
+		if failure := sealer.Close(); failure != nil {
+			err = errors.Join(err, failure)
 		}
+	}()
+
+	started := time.Now()
+	export, err := r.runEngine(ctx, j, pl, observe, sealer)
+	if _, leaked := errors.AsType[*seal.LeakError](err); err != nil && !leaked {
+		result.Phases.Build = since(started)
+		return nil, err
 	}
-	result.Phases.Build, result.Phases.Export = new(export.Built.Sub(started).Seconds()), since(export.Built)
+
+	// A leak is found after the last step, so the phases so far are known.
+	result.Phases.Build = new(export.Built.Sub(started).Seconds())
+	result.Phases.Export = since(export.Built)
+	if err != nil {
+		return nil, err
+	}
+
 	started = time.Now()
 	defer r.display.Start(r.label(j.target) + " seal").End()
+
 	img, warnings, err := sealer.Seal(ctx, j.Name, export, r.baseAnnotations(pl))
-	if result.Warnings = append(result.Warnings, warnings...); err == nil && prune {
-		inherited := 0
-		if base := pl.Root.Origin(); base != nil {
-			inherited = len(base.Image.Layers())
-		}
-		img, result.Pruned, err = seal.Prune(ctx, r.cache, img, inherited, compression)
+	result.Warnings = append(result.Warnings, warnings...)
+	if err == nil && prune {
+		img, result.Pruned, err = seal.Prune(ctx, r.cache, img, inheritedLayers(pl), compression)
 	}
 	result.Phases.Seal = since(started)
 	return img, err
+}
+
+// runEngine has the engine build a plan, unless that adds no layer to its base.
+func (r *run) runEngine(ctx context.Context, j *job, pl *plan.Plan, observe func(engine.Event), sink engine.Sink) (engine.Export, error) {
+	if pl.Root == nil || pl.Root.Base != nil {
+		return engine.Export{Built: time.Now()}, nil
+	}
+
+	return r.engine.Build(ctx, engine.Build{
+		Name:    j.buildName(),
+		Plan:    pl,
+		Secrets: j.secrets,
+		Observe: observe,
+		Sink:    &announcedSink{Sink: sink, display: r.display, title: r.label(j.target) + " export and compress"},
+		Timed:   r.trial != nil,
+	})
+}
+
+func inheritedLayers(pl *plan.Plan) int {
+	base := pl.Root.Origin()
+	if base == nil {
+		return 0
+	}
+	return len(base.Image.Layers())
 }
 
 // countBytes gives each step that ships the bytes of its layer, and a FROM those of its base.

@@ -7,10 +7,13 @@ import (
 
 	"github.com/layerproof/layerproof/internal/caches"
 	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/leaks"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/secrets"
 	"github.com/layerproof/layerproof/internal/size"
+	"github.com/layerproof/layerproof/internal/steps"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
 )
@@ -22,14 +25,20 @@ type job struct {
 	plan   *plan.Plan // the one that was built
 	mounts caches.Result
 	image  *image.Image // nil if it could not be built
-	log    []byte
 	sealed chan struct{}
+
+	// attempts has the log of each try at building it.
+	attempts []*steps.Recorder
+	// ledger is shared by the jobs of a run.
+	ledger *secrets.Ledger
 }
 
 func (p *project) newRun(t *trial) *run {
 	r := &run{project: p, jobs: map[*target]*job{}, trial: t}
+	ledger := secrets.NewLedger(p.cache)
+
 	for _, t := range p.targets {
-		r.jobs[t] = &job{target: t, sealed: make(chan struct{}), result: report.Image{
+		r.jobs[t] = &job{target: t, ledger: ledger, sealed: make(chan struct{}), result: report.Image{
 			Name: t.Name, Platform: oci.FormatPlatform(t.platform), Status: report.Pass, Steps: []report.Step{}, Checks: []report.Check{},
 			Contract: t.Contract.Value, Bases: basesOf(t.draft), Dockerfile: t.input.Redacted(),
 		}}
@@ -66,8 +75,7 @@ func (r *run) obtain(ctx context.Context, j *job) (pulled bool) {
 		err = r.build(ctx, j)
 	}
 	if err != nil {
-		j.image, j.result.Status, j.result.Error = nil, report.Error, &problem.Of(explainFullDisk(err))[0]
-		j.result.Warnings = append(j.result.Warnings, problem.Of(err)[1:]...)
+		j.fail(explainFullDisk(err))
 		return false
 	}
 	j.result.Digest, j.result.Size = j.image.OCI().Descriptor.Digest.String(), new(j.image.Sizes())
@@ -79,6 +87,20 @@ func (r *run) obtain(ctx context.Context, j *job) (pulled bool) {
 		}
 	}
 	return pulled
+}
+
+// fail leaves the job without an image. The first problem in err is its error, and the rest are warnings.
+func (j *job) fail(err error) {
+	// An engine's message may quote a URL or a command.
+	problems := problem.Of(err)
+	for i := range problems {
+		problems[i].Message = leaks.Redact(problems[i].Message)
+	}
+
+	j.image = nil
+	j.result.Status = report.Error
+	j.result.Error = &problems[0]
+	j.result.Warnings = append(j.result.Warnings, problems[1:]...)
 }
 
 // sealedImage gives a target's image if it is sealed already, or nil.
@@ -93,13 +115,22 @@ func (r *run) sealedImage(t *target) *image.Image {
 
 // writeLog puts what a job's steps printed into the output folder.
 func (r *run) writeLog(j *job) error {
-	if r.out == nil || j.log == nil {
+	if r.out == nil || len(j.attempts) == 0 {
 		return nil
 	}
 
 	j.result.Log = "logs/" + r.label(j.target) + ".log"
 	return r.out.Write(j.result.Log, func(w io.Writer) error {
-		_, err := w.Write(j.log)
-		return err
+		for i, attempt := range j.attempts {
+			if i > 0 {
+				if _, err := io.WriteString(w, "=== once more, without cache mounts\n"); err != nil {
+					return err
+				}
+			}
+			if err := attempt.WriteLog(w); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }

@@ -9,14 +9,14 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/moby/buildkit/client"
-	"github.com/moby/buildkit/exporter/containerimage/exptypes"
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/session/secrets"
 	"github.com/moby/buildkit/session/secrets/secretsprovider"
+	"github.com/moby/buildkit/solver/pb"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/layerproof/layerproof/internal/engine"
@@ -30,9 +30,9 @@ func (e *Engine) Build(ctx context.Context, b engine.Build) (export engine.Expor
 	if err := e.Connect(ctx); err != nil {
 		return export, err
 	}
+
 	d := e.newDefinition()
 	d.reads = b.Plan.Reads
-	measured := slices.ContainsFunc(b.Plan.Runs(), func(n *plan.Node) bool { return n.Salt != "" })
 	if d.helper, err = e.stepHelper(ctx, b.Plan); err != nil {
 		return export, err
 	}
@@ -40,62 +40,66 @@ func (e *Engine) Build(ctx context.Context, b engine.Build) (export engine.Expor
 	if err != nil {
 		return export, err
 	}
+
 	dir, err := e.store.TempDir()
 	if err != nil {
 		return export, err
 	}
 	defer os.RemoveAll(dir)
+
 	receiver, err := newReceiver(ctx, dir, b.Sink)
 	if err != nil {
 		return export, err
 	}
-	exporting := func() client.SolveOpt {
-		opt := e.solveOpt(d)
-		// The daemon's gzip is several times slower than ours.
-		opt.Exports = []client.ExportEntry{{Type: client.ExporterOCI, OutputStore: receiver, Attrs: map[string]string{"tar": "false", "compression": "uncompressed"}}}
-		return opt
-	}
-	opt := exporting()
+	return e.build(ctx, b, &exporter{engine: e, graph: d, def: def, receiver: receiver, finished: make(chan digest.Digest, 1)})
+}
+
+// build is the main build. It runs the steps and exports the layer cache, and leaves the layers to the exporter.
+func (e *Engine) build(ctx context.Context, b engine.Build, x *exporter) (export engine.Export, err error) {
+	opt := e.solveOpt(x.graph)
 	opt.Session = append(opt.Session, secretsprovider.NewSecretProvider(secretStore(b.Secrets)))
 	opt.CacheImports, opt.CacheExports = scopeLayerCaches(e.layerFrom, b.Name), scopeLayerCaches(e.layerTo, b.Name)
 
-	earlyCtx, abandon := context.WithCancel(ctx)
-	defer abandon()
-	early := e.startAhead(earlyCtx, def, exporting)
-	w := watcher{nodes: d.nodes, observe: b.Observe, logs: map[digest.Digest]string{}, measured: measured, offer: early.offer, early: map[*plan.Node]bool{}}
-	for n := b.Plan.Root.Parent(); n != nil && !b.Timed; n = n.Parent() {
-		w.early[n] = true
-	}
-	statuses, watched := make(chan *client.SolveStatus, 64), make(chan struct{})
-	go func() {
-		defer close(watched)
+	w := newWatcher(b, x)
+	statuses := make(chan *client.SolveStatus, 64)
+	var watching sync.WaitGroup
+	watching.Go(func() {
 		for s := range statuses {
 			w.update(s)
 		}
-	}()
-	response, err := e.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		request := gateway.SolveRequest{Definition: def, Evaluate: true}
-		if imports := c.BuildOpts().Opts["cache-imports"]; imports != "" {
-			if err := json.Unmarshal([]byte(imports), &request.CacheImports); err != nil {
-				return nil, err
-			}
+	})
+
+	// The refusal is kept here, since an error loses its type on the way through the daemon.
+	var refusal error
+	_, err = e.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (result *gateway.Result, err error) {
+		export, err = x.run(ctx, func(ctx context.Context) (err error) {
+			result, err = solve(ctx, c, x.def)
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
-		defer early.close()
-		defer func() { export.Built = time.Now() }()
-		return c.Solve(ctx, request)
+
+		refusal = b.Sink.Approve(ctx, export)
+		return result, refusal
 	}, statuses)
-	if <-watched; err != nil {
-		abandon()
+	watching.Wait()
+
+	if err == nil {
+		return export, nil
 	}
-	if err = cmp.Or(err, early.wait()); err != nil {
-		if w.failure != nil {
-			err = w.failure
-		} else if refused := receiver.failure(); refused != nil {
-			err = refused
+	return export, e.explain(ctx, cmp.Or(refusal, w.failure, x.receiver.failure(), err))
+}
+
+// solve runs the steps, with the layer caches that the build was given.
+func solve(ctx context.Context, c gateway.Client, def *pb.Definition) (*gateway.Result, error) {
+	request := gateway.SolveRequest{Definition: def, Evaluate: true}
+	if imports := c.BuildOpts().Opts["cache-imports"]; imports != "" {
+		if err := json.Unmarshal([]byte(imports), &request.CacheImports); err != nil {
+			return nil, err
 		}
-		return export, e.explain(ctx, err)
 	}
-	return export, receiver.finish(ctx, digest.Digest(response.ExporterResponse[exptypes.ExporterImageDigestKey]), &export)
+	return c.Solve(ctx, request)
 }
 
 func (e *Engine) solveOpt(d *definition) client.SolveOpt {
@@ -121,9 +125,25 @@ type watcher struct {
 	observe  func(engine.Event)
 	measured bool
 	logs     map[digest.Digest]string // the end of each, for the trailer
-	failure  *engine.StepError
-	early    map[*plan.Node]bool // those whose layers may be exported ahead
+	failure  error                    // the first *engine.StepError
+	early    map[*plan.Node]bool      // those whose layers may be exported ahead
 	offer    func(digest.Digest)
+}
+
+func newWatcher(b engine.Build, x *exporter) *watcher {
+	w := &watcher{
+		nodes:    x.graph.nodes,
+		observe:  b.Observe,
+		measured: slices.ContainsFunc(b.Plan.Runs(), func(n *plan.Node) bool { return n.Salt != "" }),
+		logs:     map[digest.Digest]string{},
+		early:    map[*plan.Node]bool{},
+		offer:    x.offer,
+	}
+
+	for n := b.Plan.Root.Parent(); n != nil && !b.Timed; n = n.Parent() {
+		w.early[n] = true
+	}
+	return w
 }
 
 func (w *watcher) emit(vertex digest.Digest, event engine.Event) {

@@ -67,7 +67,11 @@ type Event struct {
 type Sink interface {
 	// Wants is false for a blob that need not be sent.
 	Wants(blob digest.Digest) bool
+	// Take verifies the content against the digest.
 	Take(ctx context.Context, blob digest.Digest, content io.Reader) error
+	// Approve judges an export whose blobs have all been taken. An engine that exports a layer cache asks first, and
+	// exports nothing from a build that is refused.
+	Approve(ctx context.Context, export Export) error
 }
 
 // Export lists the layers of a built file system as the engine sees them, those of the base too.

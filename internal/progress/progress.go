@@ -29,10 +29,11 @@ type Display struct {
 
 // Task is something under way.
 type Task struct {
-	display      *Display
-	title, quote string
-	started      time.Time
-	announced    bool
+	display   *Display
+	title     string
+	quote     func() string // may be nil
+	started   time.Time
+	announced bool
 }
 
 // New shows progress on w, or nowhere if that is nil.
@@ -80,8 +81,8 @@ func (d *Display) Start(title string) *Task {
 	return t
 }
 
-// Quote shows the task's latest line of output, on a terminal.
-func (t *Task) Quote(line string) {
+// Quote shows the task's latest line of output, on a terminal. The line is asked for only when it is drawn.
+func (t *Task) Quote(line func() string) {
 	t.display.mu.Lock()
 	defer t.display.mu.Unlock()
 	t.quote = line
@@ -128,8 +129,11 @@ func (d *Display) liveLines() []string {
 	var lines []string
 	for _, t := range d.tasks {
 		lines = append(lines, fmt.Sprintf("%6.1f s  %s", time.Since(t.started).Seconds(), t.title))
-		if t.quote != "" {
-			lines = append(lines, "          │ "+t.quote)
+		if t.quote == nil {
+			continue
+		}
+		if quote := t.quote(); quote != "" {
+			lines = append(lines, "          │ "+quote)
 		}
 	}
 	lines = lines[:min(len(lines), max(1, height/2))]

@@ -5,6 +5,7 @@ package seal
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,21 +79,36 @@ func (unclosed) Close() error { return nil }
 
 // putLayer indexes, hashes and compresses a tar stream in one pass.
 func putLayer(cache *store.Store, c Compression, stream io.Reader, opts index.Options) (*layer, error) {
-	l, diffID := &layer{}, digest.SHA256.Digester()
+	return putVerifiedLayer(cache, c, stream, "", opts)
+}
+
+// putVerifiedLayer is putLayer, but stores nothing unless the stream has the wanted digest, if that is given.
+func putVerifiedLayer(cache *store.Store, c Compression, stream io.Reader, want digest.Digest, opts index.Options) (*layer, error) {
+	l := &layer{}
 	var mediaType string
+
 	desc, err := cache.Put(func(w io.Writer) error {
 		zw, kind, err := c.compressor(w)
 		if err != nil {
 			return err
 		}
 		mediaType = kind
-		l.Entries, err = index.Scan(bufio.NewReaderSize(io.TeeReader(stream, io.MultiWriter(diffID.Hash(), zw)), 256<<10), opts)
-		if closed := zw.Close(); err == nil {
-			err = closed
+
+		digester := digest.SHA256.Digester()
+		tapped := io.TeeReader(stream, io.MultiWriter(digester.Hash(), zw))
+		l.Entries, err = index.Scan(bufio.NewReaderSize(tapped, 256<<10), opts)
+		if err := cmp.Or(err, zw.Close()); err != nil {
+			return err
 		}
-		return err
+
+		l.DiffID = digester.Digest()
+		if want != "" && l.DiffID != want {
+			return fmt.Errorf("%w: %s has the content of %s", oci.ErrDamaged, want, l.DiffID)
+		}
+		return nil
 	})
-	l.Descriptor, l.DiffID = desc, diffID.Digest()
+
+	l.Descriptor = desc
 	l.Descriptor.MediaType = mediaType
 	return l, err
 }

@@ -31,7 +31,7 @@ func (s *Sealer) withMountPoints(ctx context.Context, l *layer, below []*layer, 
 				return strings.HasPrefix(m.Dest, dir+"/") && !strings.HasPrefix(m.Dest, s.opts.MountRoot)
 			})
 	})
-	if len(missing) == 0 || slices.ContainsFunc(l.Sightings, func(seen sighting) bool { return seen.Secret != "" }) {
+	if len(missing) == 0 {
 		return l, nil
 	}
 	key := fmt.Sprint("completed ", l.Descriptor.Digest, missing)
@@ -60,7 +60,6 @@ func (s *Sealer) withMountPoints(ctx context.Context, l *layer, below []*layer, 
 	if err != nil {
 		return nil, err
 	}
-	completed.Sightings = l.Sightings
 	return completed, s.cache.Save(key, completed)
 }
 

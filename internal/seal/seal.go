@@ -5,10 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,6 +19,7 @@ import (
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/secrets"
 	"github.com/layerproof/layerproof/internal/store"
 	"github.com/layerproof/layerproof/report"
 )
@@ -41,178 +40,96 @@ type Sealer struct {
 	opts    Options
 	base    *image.Image
 	needles []needle
-	variant string // all that decides what becomes of a blob
 
 	mu     sync.Mutex
-	layers map[digest.Digest]*layer
+	layers map[digest.Digest]*layer // by the engine's blob
+	// suspects are the blobs that have a secret's value in them, unless that has turned out to be chance.
+	suspects map[digest.Digest]bool
 }
 
 // New prepares for the build of a plan.
 func New(cache *store.Store, p *plan.Plan, opts Options) *Sealer {
-	s := &Sealer{cache: cache, plan: p, opts: opts, layers: map[digest.Digest]*layer{}, needles: []needle{{text: []byte(opts.MountRoot + "/")}}}
+	s := &Sealer{cache: cache, plan: p, opts: opts, layers: map[digest.Digest]*layer{}, suspects: map[digest.Digest]bool{}}
 	if base := p.Root.Origin(); base != nil {
 		s.base = base.Image
 	}
+
+	s.needles = []needle{{text: []byte(opts.MountRoot + "/")}}
 	for _, id := range slices.Sorted(maps.Keys(opts.Secrets)) {
-		if text := bytes.TrimSpace(opts.Secrets[id]); len(text) >= MinSecret {
+		if text := bytes.TrimSpace(opts.Secrets[id]); len(text) >= secrets.MinLength {
 			s.needles = append(s.needles, needle{text, id})
 		}
-	}
-	s.variant = fmt.Sprint(" ", opts.Compression, opts.Compression.level(), s.needles)
-	if p.Epoch != nil {
-		s.variant += fmt.Sprint(" ", p.Epoch.Unix())
 	}
 	return s
 }
 
-// Wants implements engine.Sink.
-func (s *Sealer) Wants(blob digest.Digest) bool {
-	if s.baseLayer(blob) >= 0 {
-		return false
+// recordKey has all that decides what becomes of a blob. Secrets count by their ids alone: a layer was searched for
+// the values that it was made with, and a later value cannot be in it.
+func (s *Sealer) recordKey(blob digest.Digest) string {
+	var ids []string
+	for _, n := range s.needles {
+		ids = append(ids, n.secret)
 	}
-	s.mu.Lock()
-	_, have := s.layers[blob]
-	s.mu.Unlock()
-	if have || s.opts.Private {
-		return !have
-	}
-	l, ok := loadLayer(s.cache, "sealed "+blob.String()+s.variant)
-	if ok {
-		s.keep(blob, l)
-	}
-	return !ok
-}
 
-// baseLayer finds a blob among the base's, compressed or not, or gives -1.
-func (s *Sealer) baseLayer(blob digest.Digest) int {
-	if s.base == nil {
-		return -1
-	}
-	for i, l := range s.base.OCI().Manifest.Layers {
-		if l.Digest == blob || s.base.OCI().Config.RootFS.DiffIDs[i] == blob {
-			return i
-		}
-	}
-	return -1
-}
-
-func (s *Sealer) keep(blob digest.Digest, l *layer) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.layers[blob] = l
-}
-
-// Take implements engine.Sink.
-func (s *Sealer) Take(ctx context.Context, blob digest.Digest, content io.Reader) error {
-	stream, _, err := oci.Decompress(oci.Interruptible(ctx, content))
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	var tar io.Reader = stream
+	key := fmt.Sprintf("sealed %s %s %d %s %q", blob, s.opts.Compression, s.opts.Compression.level(), s.opts.MountRoot, ids)
 	if s.plan.Epoch != nil {
-		clamped := clamp(stream, *s.plan.Epoch)
-		defer clamped.Close()
-		tar = clamped
+		key += fmt.Sprint(" ", s.plan.Epoch.Unix())
 	}
-	w := newWatch(s.needles)
-	l, err := putLayer(s.cache, s.opts.Compression, tar, index.Options{Tap: w.tap})
-	if err != nil {
-		return fmt.Errorf("seal a layer: %w", err)
-	}
-	l.Sightings = w.sightings
-	s.keep(blob, l)
-	if slices.ContainsFunc(l.Sightings, func(seen sighting) bool { return seen.Secret != "" }) {
-		return s.cache.Remove(l.Descriptor.Digest)
-	}
-	return s.cache.Save("sealed "+blob.String()+s.variant, l)
+	return key
 }
 
-// own gives the sealed form of one of the image's own layers.
-func (s *Sealer) own(ctx context.Context, blob digest.Digest) (*layer, error) {
-	// A step can make the very layer that the base has, such as an empty one, and then the engine did not send it.
-	if i := s.baseLayer(blob); i >= 0 && s.layers[blob] == nil {
-		if err := s.base.OCI().ReadLayer(ctx, i, func(r io.Reader) error { return s.Take(ctx, blob, r) }); err != nil {
-			return nil, err
-		}
-	}
-	if s.layers[blob] == nil {
-		return nil, fmt.Errorf("the engine did not send the layer %s", blob)
-	}
-	return s.layers[blob], nil
-}
-
-// Seal puts the image together, and gives the warnings about it.
+// Seal puts the image together, and gives the warnings about it. It refuses what Approve does.
 func (s *Sealer) Seal(ctx context.Context, name string, export engine.Export, annotations map[string]string) (*image.Image, problem.List, error) {
-	steps := slices.DeleteFunc(s.plan.Shipping(), func(step *plan.Step) bool { return step.Node().Base != nil })
+	own, err := s.cleanLayers(ctx, export)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	var warnings, faults problem.List
+	for _, l := range own {
+		warnings.Add(s.mentionOfMounts(l))
+		faults.Add(s.linkToMounts(l))
+	}
+	if len(faults) > 0 {
+		return nil, warnings, faults
+	}
+
+	img, err := s.stack(ctx, name, own, annotations)
+	return img, warnings, err
+}
+
+// stack puts the image's own layers on those of its base.
+func (s *Sealer) stack(ctx context.Context, name string, own []stepLayer, annotations map[string]string) (*image.Image, error) {
 	var layers []*layer
 	if s.base != nil {
 		layers = layersOf(s.base)
 	}
 	inherited := len(layers)
-	if len(steps) > 0 {
-		if len(export.Blobs) != inherited+len(steps) {
-			return nil, nil, fmt.Errorf("the engine made %d layers, where the base has %d and the Dockerfile adds %d", len(export.Blobs), inherited, len(steps))
-		}
-		if !slices.EqualFunc(layers, export.DiffIDs[:inherited], func(l *layer, id digest.Digest) bool { return l.DiffID == id }) {
-			return nil, nil, fmt.Errorf("the engine's result does not start with the layers of %s", s.base.Name())
-		}
-	}
-	var warnings, faults problem.List
-	for i, step := range steps {
-		l, err := s.own(ctx, export.Blobs[inherited+i])
-		if err == nil {
-			l, err = s.withMountPoints(ctx, l, layers, step.Node())
-		}
+
+	for _, l := range own {
+		completed, err := s.withMountPoints(ctx, l.layer, layers, l.step.Node())
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		layers = append(layers, l)
-		s.inspect(l, step, &warnings, &faults)
+		layers = append(layers, completed)
 	}
-	if len(faults) > 0 {
-		return nil, warnings, faults
-	}
+
 	config, err := s.config(layers, inherited)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	img, err := assemble(s.cache, name, config, layers, annotations)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+
 	for i := range inherited {
 		img.Attribute(i, *s.base.Origin(int32(i)))
 	}
-	for i, step := range steps {
-		img.Attribute(inherited+i, report.Origin{File: s.plan.File, Line: step.Line, Instruction: step.Instruction})
+	for i, l := range own {
+		img.Attribute(inherited+i, report.Origin{File: s.plan.File, Line: l.step.Line, Instruction: l.step.Instruction})
 	}
-	return img, warnings, nil
-}
-
-// inspect finds what ties a layer to the build: a secret, or our mounts.
-func (s *Sealer) inspect(l *layer, step *plan.Step, warnings, faults *problem.List) {
-	var mentions []string
-	for _, seen := range l.Sightings {
-		if seen.Secret == "" {
-			mentions = append(mentions, seen.Path)
-		} else if len(*faults) < 20 {
-			faults.Add(s.plan.Errorf(step.Line, "the step wrote the value of the secret %q into %s, so the image was not kept; remove the file in the same step", seen.Secret, seen.Path))
-		}
-	}
-	if len(mentions) > 0 {
-		others := ""
-		if len(mentions) > 1 {
-			others = fmt.Sprintf(" (and %d more)", len(mentions)-1)
-		}
-		warnings.Add(problem.At(s.plan.File, step.Line, "%s%s names %s, which exists only while the image is built", mentions[0], others, s.opts.MountRoot))
-	}
-	for _, e := range l.Entries {
-		if link := e.More().Link; e.Type == index.Symlink && strings.Contains(link+"/", s.opts.MountRoot+"/") {
-			faults.Add(s.plan.Errorf(step.Line, "%s is a symlink to %s, a mount that exists only while the image is built; turn that tool off under `caches` in the project file", e.Path, link))
-			break
-		}
-	}
+	return img, nil
 }
 
 // config dates each step by the newest file in its layer. A clock would give a cached build a new digest.

@@ -3,12 +3,12 @@ package seal
 import (
 	"bytes"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/layerproof/layerproof/internal/index"
 )
-
-// MinSecret is the length from which a secret is looked for in layers. A shorter one would be found by chance.
-const MinSecret = 8
 
 // sighting is a file that holds something that no layer should.
 type sighting struct {
@@ -44,6 +44,24 @@ func (w *watch) tap(e *index.Entry) io.Writer {
 	w.path, w.tail = e.Path, w.tail[:0]
 	clear(w.seen)
 	return w
+}
+
+// searchHeaders finds a secret in what an entry has beside its content: its name, its link and its attributes.
+func (w *watch) searchHeaders(entries []index.Entry) {
+	for _, n := range w.needles {
+		if n.secret == "" {
+			continue
+		}
+
+		text := string(n.text)
+		has := func(field string) bool { return strings.Contains(field, text) }
+		for _, e := range entries {
+			more := e.More()
+			if has(e.Path) || has(more.Link) || slices.ContainsFunc(slices.Collect(maps.Values(more.Xattrs)), has) {
+				w.sightings = append(w.sightings, sighting{e.Path, n.secret})
+			}
+		}
+	}
 }
 
 func (w *watch) Write(p []byte) (int, error) {

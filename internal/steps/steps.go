@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -14,95 +12,115 @@ import (
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/progress"
+	"github.com/layerproof/layerproof/internal/secrets"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
+// Options say how a build is shown and recorded.
+type Options struct {
+	// Name stands for the image on the display.
+	Name string
+	// Zero is when the run began.
+	Zero    time.Time
+	Display *progress.Display
+	// Quiet leaves no lines on the display.
+	Quiet bool
+	// Redactor is applied to all that steps print, before it is shown or reaches a disk.
+	Redactor *secrets.Redactor
+	// TempDir makes a folder for logs that are too long to keep in memory.
+	TempDir func() (string, error)
+}
+
 // Recorder follows one build.
 type Recorder struct {
-	plan    *plan.Plan
-	name    string
-	zero    time.Time // when the run began
-	display *progress.Display
-	quiet   bool
-	scrub   *strings.Replacer
+	plan *plan.Plan
+	opts Options
 
 	mu    sync.Mutex
 	nodes map[*plan.Node]*record
+	spool spool
+	steps []report.Step // once the build has finished
 }
 
 type record struct {
 	started time.Time
 	elapsed time.Duration
 	status  report.StepStatus
-	log     []byte
+	log     log
 	trailer *helper.Trailer
 	task    *progress.Task
 }
 
-// NewRecorder keeps the secrets out of all that it gives. A quiet one leaves no lines on the display.
-func NewRecorder(p *plan.Plan, name string, zero time.Time, display *progress.Display, quiet bool, secrets map[string][]byte) *Recorder {
-	var texts []string
-	for _, value := range secrets {
-		whole := strings.TrimSpace(string(value))
-		texts = append(texts, whole)
-		for line := range strings.Lines(whole) {
-			if line = strings.TrimSpace(line); len(line) >= 8 {
-				texts = append(texts, line)
-			}
-		}
-	}
-	slices.SortFunc(texts, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, text := range slices.DeleteFunc(texts, func(text string) bool { return text == "" }) {
-		pairs = append(pairs, text, "***")
-	}
-	r := &Recorder{plan: p, name: name, zero: zero, display: display, quiet: quiet, scrub: strings.NewReplacer(pairs...), nodes: map[*plan.Node]*record{}}
+// NewRecorder gives a recorder, which must be closed.
+func NewRecorder(p *plan.Plan, opts Options) *Recorder {
+	r := &Recorder{plan: p, opts: opts, nodes: map[*plan.Node]*record{}, spool: spool{tempDir: opts.TempDir}}
 	for _, n := range p.Nodes() {
-		r.nodes[n] = &record{}
+		r.nodes[n] = &record{log: log{redactor: opts.Redactor, spool: &r.spool}}
 	}
 	return r
 }
 
-// Scrub takes the secrets out of a text.
-func (r *Recorder) Scrub(text string) string { return r.scrub.Replace(text) }
+// Close discards the logs.
+func (r *Recorder) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.spool.close()
+}
 
 // Observe takes an engine's event.
 func (r *Recorder) Observe(e engine.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+
 	rec := r.nodes[e.Node]
 	if rec.started.IsZero() {
 		rec.started = time.Now().Add(-e.Elapsed)
 	}
-	rec.log, rec.trailer = append(rec.log, e.Output...), cmp.Or(e.Trailer, rec.trailer)
+	rec.elapsed = max(rec.elapsed, e.Elapsed)
+	rec.trailer = cmp.Or(e.Trailer, rec.trailer)
+	rec.log.append(e.Output)
+
 	if len(e.Node.Steps) == 0 {
-		rec.elapsed = max(rec.elapsed, e.Elapsed)
 		return
 	}
 	step := e.Node.Steps[0]
-	title := fmt.Sprintf("%s:%d %s", r.name, step.Line, words.Shorten(step.Instruction, 80))
+
 	if e.Started && rec.task == nil {
-		rec.task = r.display.Start(title)
+		rec.task = r.opts.Display.Start(r.title(step))
 	}
 	if e.Output != nil && rec.task != nil {
-		// Only whole lines are shown, since half of a secret could not be recognised.
-		if lines := strings.Split(string(rec.log[max(0, len(rec.log)-8192):]), "\n"); len(lines) > 2 || len(lines) == 2 && len(rec.log) <= 8192 {
-			rec.task.Quote(words.Tail(r.Scrub(lines[len(lines)-2]), 1))
-		}
+		rec.task.Quote(rec.log.lastLine())
 	}
 	if e.Status == "" {
 		return
 	}
+
 	rec.endTask()
-	// BuildKit reports fetching, unpacking or exporting a node's layer as if the node had run, before or after its real end.
-	news := rec.status == "" || e.Status != rec.status && (e.Status == report.Failed || e.Status == report.Cached && rec.status == report.Ran && rec.log == nil)
-	if rec.elapsed = max(rec.elapsed, e.Elapsed); news {
-		rec.status = e.Status
+	if !rec.isNews(e.Status) {
+		return
 	}
-	if news && step.Node() == e.Node && !r.quiet {
-		r.display.Notef("%-7s %8s  %s", e.Status, units.Seconds(e.Elapsed.Seconds()), title)
+	rec.status = e.Status
+	if step.Node() == e.Node && !r.opts.Quiet {
+		r.opts.Display.Notef("%-7s %8s  %s", e.Status, units.Seconds(e.Elapsed.Seconds()), r.title(step))
+	}
+}
+
+func (r *Recorder) title(step *plan.Step) string {
+	return fmt.Sprintf("%s:%d %s", r.opts.Name, step.Line, words.Shorten(step.Instruction, 80))
+}
+
+// isNews sorts out BuildKit's reports of fetching, unpacking or exporting a node's layer. They look as if the node had
+// run, and come before or after its real end.
+func (rec *record) isNews(status report.StepStatus) bool {
+	switch {
+	case rec.status == "":
+		return true
+	case status == report.Failed:
+		return rec.status != report.Failed
+	default:
+		return status == report.Cached && rec.status == report.Ran && rec.log.empty()
 	}
 }
 
@@ -126,6 +144,7 @@ func (r *Recorder) Finish(built bool) []report.Step {
 		steps[i] = r.step(s, built)
 		steps[i].Critical = critical[s.Node()]
 	}
+	r.steps = steps
 	return steps
 }
 
@@ -146,7 +165,7 @@ func (r *Recorder) step(s *plan.Step, built bool) report.Step {
 		step.Status = report.Done
 	}
 	if step.Status = cmp.Or(step.Status, report.Stopped); !started.IsZero() {
-		step.Start, step.Seconds = new(max(0, started.Sub(r.zero).Seconds())), new(elapsed.Seconds())
+		step.Start, step.Seconds = new(max(0, started.Sub(r.opts.Zero).Seconds())), new(elapsed.Seconds())
 	}
 	if t := r.nodes[s.Node()].trailer; t != nil {
 		step.CPU, step.PeakMemory = new(t.CPU.Seconds()), &t.PeakMemory
@@ -172,25 +191,31 @@ func (r *Recorder) criticalPath() map[*plan.Node]bool {
 	return path
 }
 
-// Log gives what a node printed.
-func (r *Recorder) Log(n *plan.Node) string {
+// Tail gives the end of what a node printed.
+func (r *Recorder) Tail(n *plan.Node) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	log, _ := helper.CutTrailer(string(r.nodes[n].log))
-	return r.Scrub(log)
+	return r.nodes[n].log.tail()
 }
 
-// WriteLog writes the whole log, step by step.
-func (r *Recorder) WriteLog(w io.Writer, steps []report.Step) error {
-	var out strings.Builder
-	for i, s := range steps {
-		fmt.Fprintf(&out, "--- %s:%d (%s) %s\n", s.File, s.Line, s.Status, s.Instruction)
+// WriteLog writes the whole log of a build that has finished, step by step.
+func (r *Recorder) WriteLog(w io.Writer) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+
+	if r.spool.err != nil {
+		return fmt.Errorf("keep a step's output: %w", r.spool.err)
+	}
+
+	for i, s := range r.steps {
+		if _, err := fmt.Fprintf(w, "--- %s:%d (%s) %s\n", s.File, s.Line, s.Status, s.Instruction); err != nil {
+			return err
+		}
 		for _, n := range r.plan.Steps[i].Nodes {
-			if log := r.Log(n); log != "" {
-				out.WriteString(strings.TrimSuffix(log, "\n") + "\n")
+			if err := r.nodes[n].log.writeTo(w); err != nil {
+				return err
 			}
 		}
 	}
-	_, err := io.WriteString(w, out.String())
-	return err
+	return nil
 }
