@@ -64,6 +64,15 @@ func (b *build[D]) emit(event engine.Event) {
 	b.Observe(event)
 }
 
+// emitOutput hands a log on in pieces, so that a long one is not held twice.
+func (b *build[D]) emitOutput(n *plan.Node, log string) {
+	const piece = 64 << 10
+
+	for start := 0; start < len(log); start += piece {
+		b.emit(engine.Event{Node: n, Output: []byte(log[start:min(start+piece, len(log))])})
+	}
+}
+
 // await carries out a node once its inputs are ready.
 func (b *build[D]) await(ctx context.Context, n *plan.Node) error {
 	for _, in := range n.Inputs {
@@ -173,7 +182,8 @@ func (b *build[D]) execute(ctx context.Context, n *plan.Node, end *engine.Event)
 			end.Status = report.Cached
 			return d, nil
 		}
-		end.Status, end.Output = report.Ran, []byte(log)
+		end.Status = report.Ran
+		b.emitOutput(n, log)
 		if n.Salt != "" && n.Op.GetExec() != nil {
 			end.Trailer = trailer
 		}

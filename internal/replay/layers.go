@@ -17,6 +17,7 @@ import (
 	"github.com/layerproof/layerproof/internal/depot"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/store"
 )
 
@@ -83,32 +84,74 @@ func (e *Engine[D]) importMissing(ctx context.Context, img *oci.Image) (d D, err
 // export pushes the result once to learn its layers, and again for those that the sink wants. Dagger's other ways out
 // would write every layer, the base's too.
 func (b *build[D]) export(ctx context.Context, export *engine.Export) error {
-	push := func(ctx context.Context, repository string) error {
-		// Only to localhost does the engine speak plain HTTP.
-		return b.runtime.Push(ctx, b.results[b.Plan.Root].dir, fmt.Sprintf("localhost:%d/%s", depot.Port, repository))
-	}
-	manifest, err := b.depot.Receive(ctx, &depot.Receiver{}, push)
+	blobs, err := b.push(ctx, b.Plan.Root, &depot.Receiver{})
 	if err != nil {
 		return err
 	}
-	for _, layer := range manifest.Layers {
-		export.Blobs = append(export.Blobs, layer.Digest)
+	if err := b.restoreBase(ctx, blobs); err != nil {
+		return err
 	}
-	// Dagger forgets the blobs of an image that it has imported, and packs their files again in its own way. The sealer
-	// still checks that the count adds up.
-	if base := b.Plan.Root.Origin(); base != nil {
-		copy(export.Blobs, base.Image.OCI().Config.RootFS.DiffIDs)
-	}
-	export.DiffIDs = export.Blobs // they are not compressed
+	export.Blobs = blobs
+	export.DiffIDs = blobs // they are not compressed
+
 	wanted := map[digest.Digest]bool{}
-	for _, blob := range export.Blobs {
+	for _, blob := range blobs {
 		if b.Sink.Wants(blob) {
 			wanted[blob] = true
 		}
 	}
-	if len(wanted) > 0 {
-		take := func(blob digest.Digest, content io.Reader) error { return b.Sink.Take(ctx, blob, content) }
-		_, err = b.depot.Receive(ctx, &depot.Receiver{Wanted: wanted, Take: take}, push)
+	if len(wanted) == 0 {
+		return nil
 	}
+
+	take := func(blob digest.Digest, content io.Reader) error { return b.Sink.Take(ctx, blob, content) }
+	_, err = b.push(ctx, b.Plan.Root, &depot.Receiver{Wanted: wanted, Take: take})
 	return err
+}
+
+// restoreBase checks that blobs starts with the base's layers, and gives those their true digests.
+//
+// Dagger forgets the blobs of an image that it has imported, and packs their files again in its own way. So the base
+// is pushed as well, without any content, to learn what Dagger calls its layers.
+func (b *build[D]) restoreBase(ctx context.Context, blobs []digest.Digest) error {
+	bottom := b.Plan.Root
+	for bottom.Parent() != nil {
+		bottom = bottom.Parent()
+	}
+	if bottom.Base == nil || len(bottom.Base.Image.Layers()) == 0 {
+		return nil
+	}
+	base := bottom.Base.Image
+	diffIDs := base.OCI().Config.RootFS.DiffIDs
+
+	repacked, err := b.push(ctx, bottom, &depot.Receiver{})
+	if err != nil {
+		return err
+	}
+	if len(repacked) != len(diffIDs) {
+		return fmt.Errorf("the engine holds %d layers for %s, which has %d", len(repacked), base.Name(), len(diffIDs))
+	}
+	if len(blobs) < len(repacked) || !slices.Equal(blobs[:len(repacked)], repacked) {
+		return fmt.Errorf("the engine's result does not start with the layers of %s", base.Name())
+	}
+
+	copy(blobs, diffIDs)
+	return nil
+}
+
+// push sends a node's result to a receiver, and lists its layers.
+func (b *build[D]) push(ctx context.Context, n *plan.Node, receiver *depot.Receiver) ([]digest.Digest, error) {
+	manifest, err := b.depot.Receive(ctx, receiver, func(ctx context.Context, repository string) error {
+		// Only to localhost does the engine speak plain HTTP.
+		return b.runtime.Push(ctx, b.results[n].dir, fmt.Sprintf("localhost:%d/%s", depot.Port, repository))
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	var blobs []digest.Digest
+	for _, layer := range manifest.Layers {
+		blobs = append(blobs, layer.Digest)
+	}
+	return blobs, nil
 }
