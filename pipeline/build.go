@@ -71,6 +71,9 @@ func toolsOn(j *job, n *plan.Node) string {
 
 func (r *run) explain(j *job, f *failure) error {
 	message := "failed: " + f.cause
+	if url := f.node.URL(); url != "" {
+		message = "failed to download " + url + ": " + f.cause
+	}
 	if len(f.node.Steps) > 0 {
 		message = words.Shorten(f.node.Steps[0].Instruction, 100) + " " + message
 	}

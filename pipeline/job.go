@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/layerproof/layerproof/internal/caches"
@@ -38,12 +39,24 @@ func (p *project) newRun(t *trial) *run {
 	ledger := secrets.NewLedger(p.cache)
 
 	for _, t := range p.targets {
-		r.jobs[t] = &job{target: t, ledger: ledger, sealed: make(chan struct{}), result: report.Image{
-			Name: t.Name, Platform: oci.FormatPlatform(t.platform), Status: report.Pass, Steps: []report.Step{}, Checks: []report.Check{},
-			Contract: t.Contract.Value, Bases: basesOf(t.draft), Dockerfile: t.input.Redacted(),
-		}}
+		r.jobs[t] = &job{target: t, ledger: ledger, sealed: make(chan struct{}), result: t.newResult()}
 	}
 	return r
+}
+
+// newResult has what is known of a target before it is built.
+func (t *target) newResult() report.Image {
+	return report.Image{
+		Name:       t.Name,
+		Platform:   oci.FormatPlatform(t.platform),
+		Status:     report.Pass,
+		Steps:      []report.Step{},
+		Checks:     []report.Check{},
+		Contract:   t.Contract.Value,
+		Bases:      basesOf(t.draft),
+		Dockerfile: t.input.Redacted(),
+		Warnings:   slices.Clone(t.draft.Warnings),
+	}
 }
 
 func (r *run) carryOut(ctx context.Context, j *job) {
