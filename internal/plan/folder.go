@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,13 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	continuity "github.com/containerd/continuity/fs"
 	"github.com/moby/patternmatcher"
-	"github.com/moby/patternmatcher/ignorefile"
 	"github.com/tonistiigi/fsutil"
 
-	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/problem"
 )
 
@@ -25,46 +22,46 @@ import (
 type Folder struct {
 	Dir      string   // absolute, without symlinks
 	Excludes []string // in the syntax of .dockerignore
+	// Cache keeps the digests of the folder's files from run to run. It may be nil.
+	Cache Cache
 
-	leftOut []string // what Layerproof wrote here, by name
+	leftOut map[string]bool // what Layerproof wrote here, by name
+
+	mu        sync.Mutex
+	snapshots map[string]*Snapshot // by the paths that they cover
 }
 
-// OpenFolder reads the first of the ignore files that exists, or else the folder's .dockerignore. The folders in ours
-// are left out too, or a build would copy the output of the one before.
+// OpenFolder reads the first of the ignore files that exists, or else the folder's .dockerignore. The folders in ours,
+// such as Layerproof's cache, are left out too.
 func OpenFolder(dir string, ours []string, ignoreFiles ...string) (*Folder, error) {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return nil, err
 	}
-	f := &Folder{Dir: dir}
-	for _, name := range append(ignoreFiles, filepath.Join(dir, ".dockerignore")) {
-		data, err := limits.ReadFile(name)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err == nil {
-			f.Excludes, err = ignorefile.ReadAll(bytes.NewReader(data))
-		}
-		if err == nil {
-			_, err = patternmatcher.New(f.Excludes)
-		}
-		if err != nil {
-			return nil, problem.At(filepath.Base(name), 0, "cannot be used: %v", problem.Cause(err))
-		}
-		break
+
+	excludes, err := readIgnoreFile(dir, append(ignoreFiles, filepath.Join(dir, ".dockerignore")))
+	if err != nil {
+		return nil, err
 	}
+
+	f := &Folder{Dir: dir, Excludes: excludes}
 	for _, own := range ours {
-		if resolved, err := filepath.EvalSymlinks(own); err == nil {
-			if rel, err := filepath.Rel(dir, resolved); err == nil && rel != "." && filepath.IsLocal(rel) {
-				f.Excludes = append(f.Excludes, globEscaper.Replace(filepath.ToSlash(rel)))
-				f.leftOut = append(f.leftOut, filepath.ToSlash(rel))
-			}
+		if name, ok := f.NameOf(own); ok {
+			f.leaveOut(name)
 		}
 	}
 	return f, nil
 }
 
-var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+// NameOf gives the name that a path of the host has in the folder, if it lies beneath it.
+func (f *Folder) NameOf(hostPath string) (string, bool) {
+	if resolved, err := filepath.EvalSymlinks(hostPath); err == nil {
+		hostPath = resolved
+	}
+
+	name, err := filepath.Rel(f.Dir, hostPath)
+	return filepath.ToSlash(name), err == nil && name != "." && filepath.IsLocal(name)
+}
 
 // Reads lists the paths, with wildcards, that a node reads of the input at an index. Nil stands for everything.
 func (n *Node) Reads(input int) []string {
@@ -152,19 +149,6 @@ func (p *Plan) describe(folder *Folder, name string) string {
 	return name
 }
 
-// LeftOut lists what Layerproof wrote in the plan's build contexts, and so keeps from the steps.
-func (p *Plan) LeftOut() []string {
-	var names []string
-	for _, folder := range p.Folders() {
-		for _, name := range folder.leftOut {
-			names = append(names, p.describe(folder, name))
-		}
-	}
-
-	slices.Sort(names)
-	return names
-}
-
 // Follow adds to paths those that their symlinks lead to. Nil stands for everything.
 func (f *Folder) Follow(paths []string) ([]string, error) {
 	if paths == nil {
@@ -192,26 +176,6 @@ func (f *Folder) Walk(ctx context.Context, paths []string, visit func(name strin
 		}
 		return visit(filepath.ToSlash(name), d)
 	})
-}
-
-// Readers lists the nodes that read a file of the host, given by its path without symlinks.
-func (p *Plan) Readers(ctx context.Context, file string) ([]*Node, error) {
-	var readers []*Node
-	for _, n := range p.Nodes() {
-		for i, in := range n.Inputs {
-			if in.Folder == nil {
-				continue
-			}
-			files := fileHashes{}
-			if err := files.add(ctx, n, i); err != nil {
-				return nil, err
-			}
-			if name, err := filepath.Rel(in.Folder.Dir, file); err == nil && files[filepath.ToSlash(name)] != nil {
-				readers = append(readers, n)
-			}
-		}
-	}
-	return readers, nil
 }
 
 // checkSources finds a missing source before anything is built. Each engine would find it late, and in its own words.
@@ -244,12 +208,16 @@ func (f *Folder) check(src string) error {
 	if err != nil {
 		return fmt.Errorf("%q is not in the build context; sources are relative to the image's `context`, which defaults to the project file's folder", name)
 	}
+	if f.isLeftOut(name) {
+		return fmt.Errorf("%q is Layerproof's own output, which is left out of every build context; keep a copy of it in another folder, and name that", name)
+	}
+
 	ignore, err := patternmatcher.New(f.Excludes)
 	if err != nil || name == "" || info.IsDir() && ignore.Exclusions() {
 		return err
 	}
 	if ignored, _ := ignore.MatchesOrParentMatches(name); ignored {
-		return fmt.Errorf("%q is left out of the build context, by the ignore file or as Layerproof's own output; remove the pattern, or the copy", name)
+		return fmt.Errorf("%q is left out of the build context by the ignore file; remove the pattern, or the copy", name)
 	}
 	return nil
 }
