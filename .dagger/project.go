@@ -139,6 +139,9 @@ func (m *Layerproof) Publish(
 	// What to print: text, json, markdown, html or junit.
 	// +default="text"
 	format string,
+	// Push nothing if an image that would be pushed has no contract.
+	// +optional
+	requireContract bool,
 ) (string, error) {
 	var c *call
 	if len(from) == 0 {
@@ -147,7 +150,7 @@ func (m *Layerproof) Publish(
 		c = m.begin(ctx)
 		c.opts.Images = images
 	}
-	opts := pipeline.PublishOptions{Options: c.opts}
+	opts := pipeline.PublishOptions{Options: c.opts, RequireContract: requireContract}
 	for _, f := range attach {
 		opts.Attach = append(opts.Attach, c.file(f))
 	}

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"os"
-	"path/filepath"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
@@ -34,7 +33,10 @@ type project struct {
 	vars         map[string]string
 	tags         map[string][]string
 
-	folders memo[*plan.Folder] // those that stand in for a reference
+	folders memo[*plan.Folder]
+	noted   memo[bool] // the output folders that the user was told of
+	// outIsRead is set if steps read files that the user keeps in the output folder.
+	outIsRead bool
 
 	targets  []*target
 	problems problem.List
@@ -96,6 +98,7 @@ func (p *project) prepare(ctx context.Context) error {
 	}
 	for _, t := range p.targets {
 		p.problems.Add(p.makeDraft(ctx, t))
+		p.problems.Add(p.readContexts(ctx, t))
 	}
 	p.noteUnusedStandIns()
 	return p.problems.Err()
@@ -110,7 +113,7 @@ func (p *project) outline(ctx context.Context, t *target) error {
 	if err != nil {
 		return problem.At(t.Dockerfile.Value, 0, "cannot be read: %v", problem.Cause(err))
 	}
-	folder, err := plan.OpenFolder(p.spec.Abs(t.Context.Value), p.ownFolders(), file+".dockerignore")
+	folder, err := p.openContext(p.spec.Abs(t.Context.Value), file)
 	if err != nil {
 		return err
 	}
@@ -123,21 +126,4 @@ func (p *project) outline(ctx context.Context, t *target) error {
 	}
 	t.outline, err = plan.Survey(ctx, t.input)
 	return err
-}
-
-// openFolder opens a folder that stands in for a reference. Every plan gets the same one, and so leaves the same out.
-func (p *project) openFolder(dir string) (*plan.Folder, error) {
-	return p.folders.do(dir, func() (*plan.Folder, error) { return plan.OpenFolder(dir, p.ownFolders()) })
-}
-
-// ownFolders are those that Layerproof writes to, and that no build context should have.
-func (p *project) ownFolders() []string {
-	var own []string
-	if p.cache != nil {
-		own = append(own, p.cache.Dir())
-	}
-	if out, err := filepath.Abs(p.opts.Out); err == nil && p.opts.Out != "" {
-		own = append(own, out)
-	}
-	return own
 }

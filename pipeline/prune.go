@@ -8,6 +8,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/outdir"
 	"github.com/layerproof/layerproof/internal/pin"
 	"github.com/layerproof/layerproof/internal/seal"
 	"github.com/layerproof/layerproof/report"
@@ -24,6 +25,11 @@ type PruneOptions struct {
 func Prune(ctx context.Context, ref string, opts PruneOptions) (*report.Prune, error) {
 	return within(ctx, opts.Options, func(w *workspace) (*report.Prune, error) {
 		const name = "pruned"
+		files := outdir.Beside{Reports: reportFiles("prune", &report.Prune{}), Archives: []string{archiveFile(name)}, Inputs: localPaths(ref, opts.Base)}
+		if err := w.prepareFiles(ctx, files); err != nil {
+			return nil, err
+		}
+
 		compression, err := w.compression()
 		tags, tagErr := parseTags(opts.Tags, []string{name})
 		if opts.Out == "" {
@@ -50,7 +56,7 @@ func Prune(ctx context.Context, ref string, opts PruneOptions) (*report.Prune, e
 			return nil, err
 		}
 		result := &report.Prune{
-			Version: report.Version, Image: s.name, Archive: "images/" + name + ".tar", Digest: pruned.OCI().Descriptor.Digest.String(),
+			Version: report.Version, Image: s.name, Archive: archiveFile(name), Digest: pruned.OCI().Descriptor.Digest.String(),
 			Before: img.Sizes(), After: pruned.Sizes(), Pruned: savings,
 		}
 		if tags[name] == nil {

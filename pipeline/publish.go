@@ -13,6 +13,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/outdir"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/provenance"
 	"github.com/layerproof/layerproof/internal/registry"
@@ -38,19 +39,77 @@ func Publish(ctx context.Context, opts PublishOptions) (*report.Run, error) {
 	return within(ctx, opts.Options, func(w *workspace) (*report.Run, error) {
 		attachments, err := readAttachments(opts.Attach)
 		if err != nil {
-			return nil, err
+			return nil, w.refuse(ctx, opts.From, err)
 		}
 		if len(opts.From) > 0 {
-			return w.publishFolders(ctx, opts.From, attachments)
+			return w.publishFolders(ctx, opts, attachments)
 		}
-		return w.run(ctx, func(r *run, result *report.Run) error {
+
+		planned := func(p *project) error { return p.checkPublishable(opts.RequireContract) }
+		passed := func(r *run, result *report.Run) error {
 			images := make([]*oci.Image, len(r.targets))
 			for i, t := range r.targets {
 				images[i] = r.jobs[t].image.OCI()
 			}
 			return w.push(ctx, result, images, attachments)
-		})
+		}
+		return w.run(ctx, runHooks{planned: planned, passed: passed})
 	})
+}
+
+// refuse gives the reason why nothing is published, having put it in place of the output folder's last verdict.
+func (w *workspace) refuse(ctx context.Context, from []string, reason error) error {
+	if _, err := os.Stat(w.opts.Out); err != nil {
+		return reason
+	}
+
+	result := w.newResult()
+	result.Errors = problem.Of(reason)
+	if err := w.openOutForReport(ctx, from); err != nil {
+		return errors.Join(reason, err)
+	}
+	return errors.Join(reason, w.finish(ctx, result))
+}
+
+// openOutForReport opens the output folder for a publish that builds nothing. It leaves alone a folder of the user's,
+// which has no verdict to replace, and one that is being published, whose report is an input.
+func (w *workspace) openOutForReport(ctx context.Context, from []string) error {
+	isOut := func(dir string) bool { return outdir.Resolve(dir) == outdir.Resolve(w.opts.Out) }
+	if w.out != nil || w.opts.Out == "" || outdir.IsUsers(w.opts.Out) || slices.ContainsFunc(from, isOut) {
+		return nil
+	}
+
+	if err := w.openOut(ctx, from); err != nil {
+		return err
+	}
+	w.out.SpareArchives()
+	return w.out.CheckInputs()
+}
+
+// checkPublishable refuses, before anything is built, what --require-contract would not let through.
+func (p *project) checkPublishable(requireContract bool) error {
+	var problems problem.List
+	for _, t := range p.targets {
+		if requireContract && t.Contract.Value == "" && len(p.destinations(t)) > 0 {
+			problems.Add(problem.At(p.spec.File, t.Line, "%v", errNoContract(t.Name)))
+		}
+	}
+	return problems.Err()
+}
+
+func errNoContract(image string) error {
+	return fmt.Errorf("%s has no contract, and --require-contract was given; name one under `contract` in the project file", image)
+}
+
+// warnOfUnchecked marks each image that is about to be pushed although nothing was asked of it.
+func warnOfUnchecked(result *report.Run) {
+	for i := range result.Images {
+		img := &result.Images[i]
+		if img.Contract == "" && len(img.Publish) > 0 {
+			message := img.Name + " has no contract, so it is published unchecked; give it one, and --require-contract to refuse such images"
+			img.Warnings = append(img.Warnings, report.Problem{Message: message})
+		}
+	}
 }
 
 // readAttachments gives the artifacts by image, with "" for all.
@@ -114,6 +173,8 @@ func releasesOf(result *report.Run, images []*oci.Image) ([]*release, error) {
 
 // push publishes the images of a run that passed. Each has its place in result.Images.
 func (w *workspace) push(ctx context.Context, result *report.Run, images []*oci.Image, attachments map[string][]registry.Artifact) error {
+	warnOfUnchecked(result)
+
 	releases, err := releasesOf(result, images)
 	if err != nil {
 		return err
@@ -151,7 +212,11 @@ func (w *workspace) push(ctx context.Context, result *report.Run, images []*oci.
 func (w *workspace) upload(ctx context.Context, run report.Run, r *release, ref string, attachments []registry.Artifact) error {
 	defer w.display.Start("push " + ref).End()
 	attach := func(subject ocispec.Descriptor, results []report.Image, more []registry.Artifact) error {
-		run.Images = results
+		run.Images = slices.Clone(results)
+		for i := range run.Images {
+			run.Images[i].Sources = nil // they serve only to join folders, and would double the report's size
+		}
+
 		var record, statement bytes.Buffer
 		if err := errors.Join(render.JSON(&record, run), render.JSON(&statement, provenance.Statement(&run, ref, subject.Digest))); err != nil {
 			return err

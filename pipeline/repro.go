@@ -18,6 +18,10 @@ import (
 // SOURCE_DATE_EPOCH, or else a fixed time.
 func Repro(ctx context.Context, opts Options) (*report.Repro, error) {
 	return within(ctx, opts, func(w *workspace) (*report.Repro, error) {
+		if err := w.prepareBeside(ctx, "repro", &report.Repro{}); err != nil {
+			return nil, err
+		}
+
 		p, err := w.load(ctx, withEpoch(opts))
 		if err != nil {
 			return nil, err

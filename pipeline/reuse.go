@@ -10,6 +10,7 @@ import (
 	"github.com/layerproof/layerproof/internal/diff"
 	"github.com/layerproof/layerproof/internal/pin"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/registry"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
@@ -42,12 +43,7 @@ func (p *project) inputsOf(ctx context.Context, t *target) (map[string]string, e
 // reuse pulls a base in place of building it, if its published copy was built from the same inputs and meets today's
 // contract. It also notes what publishing needs to record.
 func (r *run) reuse(ctx context.Context, j *job) (pulled bool, err error) {
-	if j.selected {
-		for _, tag := range j.Publish {
-			j.result.Publish = append(j.result.Publish, string(tag))
-		}
-		j.result.Publish = append(j.result.Publish, r.tags[j.Name]...)
-	}
+	j.result.Publish = r.destinations(j.target)
 	if j.result.Publish == nil && j.Publish == nil {
 		return false, nil
 	}
@@ -58,10 +54,13 @@ func (r *run) reuse(ctx context.Context, j *job) (pulled bool, err error) {
 	if !j.needed || j.Publish == nil {
 		return false, nil
 	}
-	reuse := &report.Reuse{Ref: string(j.Publish[0]), Reason: "--rebuild was given"}
-	if j.result.Reuse = reuse; r.opts.Rebuild {
+
+	reuse := &report.Reuse{Ref: string(j.Publish[0]), Reason: r.whyNeverReused(j.target)}
+	j.result.Reuse = reuse
+	if reuse.Reason != "" {
 		return false, nil
 	}
+
 	reuse.Reason, err = r.pullPublished(ctx, j, reuse.Ref)
 	switch {
 	case registry.IsNotFound(err):
@@ -73,6 +72,25 @@ func (r *run) reuse(ctx context.Context, j *job) (pulled bool, err error) {
 		reuse.Pulled, reuse.Reason = true, "it was built from the same inputs, and meets the contract"
 	}
 	return reuse.Pulled, ctx.Err()
+}
+
+// whyNeverReused gives the reason why a target is built whatever was published, or "".
+func (p *project) whyNeverReused(t *target) string {
+	if p.opts.Rebuild {
+		return "--rebuild was given"
+	}
+
+	if line, found := t.draft.UncheckedDownload(); found {
+		return fmt.Sprintf("the ADD at %s has no --checksum, so it may give other bytes today", problem.Place(t.input.File, line))
+	}
+
+	// The fingerprint of a base stands in for its bytes, and so has the same blind spot.
+	for _, need := range t.needs {
+		if reason := p.whyNeverReused(need); reason != "" {
+			return reason
+		}
+	}
+	return ""
 }
 
 // pullPublished gives the job the published image, or else the reason why that will not do.

@@ -3,12 +3,13 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/outdir"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )
@@ -16,7 +17,7 @@ import (
 // Run builds the project's images, checks their contracts and fills the output folder. A mistake in the project, a
 // failed build and a broken contract are all in the report. The error is for a run that has no report to give.
 func Run(ctx context.Context, opts Options) (*report.Run, error) {
-	return within(ctx, opts, func(w *workspace) (*report.Run, error) { return w.run(ctx, nil) })
+	return within(ctx, opts, func(w *workspace) (*report.Run, error) { return w.run(ctx, runHooks{}) })
 }
 
 // run is one pass over a project's targets.
@@ -27,34 +28,114 @@ type run struct {
 	trial *trial
 }
 
-// run does the whole job. If it passes, then may act on the result before the report is written.
-func (w *workspace) run(ctx context.Context, then func(*run, *report.Run) error) (*report.Run, error) {
-	result := &report.Run{Version: report.Version, Started: w.started.UTC(), Images: []report.Image{}}
-	p, err := w.newProject(w.opts)
-	// Where there is no project, no output folder is made. One that exists must still lose its stale report.
-	if _, missing := os.Stat(w.opts.Out); p != nil || missing == nil {
-		if err := w.openOut(ctx); err != nil {
+// runHooks let a command act at some points of a run. Either may be nil.
+type runHooks struct {
+	// planned may refuse a project before anything is built.
+	planned func(*project) error
+	// passed acts on a run that passed, before its report is written.
+	passed func(*run, *report.Run) error
+}
+
+// run does the whole job.
+func (w *workspace) run(ctx context.Context, hooks runHooks) (*report.Run, error) {
+	p, mistakes := w.newProject(w.opts)
+	inputs := w.standInPaths(p)
+
+	// Where there is no project, no output folder is made. One that exists must still lose its stale report. A folder of
+	// the user's has none, and is not touched until the plan shows that it is no part of a build context.
+	isUsers := outdir.IsUsers(w.opts.Out)
+	if _, missing := os.Stat(w.opts.Out); !isUsers && (p != nil || missing == nil) {
+		if err := w.openOut(ctx, inputs); err != nil {
 			return nil, err
 		}
 	}
+
+	result := w.newResult()
 	if p != nil {
-		result.Project, err = p.title, p.prepare(ctx)
+		result.Project = p.title
+		mistakes = p.prepare(ctx)
 	}
-	if err == nil {
-		result.Engine, err = w.engine.Traits().Name, w.engine.Connect(ctx)
-	}
-	if err == nil {
-		r := p.newRun(nil)
-		err = r.execute(ctx)
-		for _, t := range p.targets {
-			result.Images = append(result.Images, r.jobs[t].result)
-		}
-		if result.Passed = err == nil && result.Status() == report.Pass; result.Passed && then != nil {
-			err = then(r, result)
+
+	if isUsers && p != nil && !p.outIsRead {
+		if err := w.openOut(ctx, inputs); err != nil {
+			return nil, err
 		}
 	}
-	result.Errors = problem.Of(explainFullDisk(err))
+
+	if mistakes == nil {
+		mistakes = p.runPlanned(ctx, hooks, result)
+	}
+	result.Errors = problem.Of(w.explainFullDisk(mistakes))
 	return result, w.finish(ctx, result)
+}
+
+func (w *workspace) newResult() *report.Run {
+	return &report.Run{Version: report.Version, Started: w.started.UTC(), Images: []report.Image{}}
+}
+
+// standInPaths lists the stand-ins that are on this machine. Those of the flags count even without a project.
+func (w *workspace) standInPaths(p *project) []string {
+	var refs []string
+	for _, text := range w.opts.Replace {
+		_, ref, _ := strings.Cut(text, "=")
+		refs = append(refs, ref)
+	}
+
+	if p != nil {
+		for _, given := range p.spec.Replace {
+			refs = append(refs, p.spec.Abs(given.Value))
+		}
+	}
+	return localPaths(refs...)
+}
+
+// runPlanned builds and checks a project that has no mistakes.
+func (p *project) runPlanned(ctx context.Context, hooks runHooks, result *report.Run) error {
+	if hooks.planned != nil {
+		if err := hooks.planned(p); err != nil {
+			return err
+		}
+	}
+	if err := p.reserveOutput(); err != nil {
+		return err
+	}
+
+	result.Engine = p.engine.Traits().Name
+	if err := p.engine.Connect(ctx); err != nil {
+		return err
+	}
+
+	r := p.newRun(nil)
+	err := r.execute(ctx)
+	for _, t := range p.targets {
+		result.Images = append(result.Images, r.jobs[t].result)
+	}
+
+	result.Passed = err == nil && result.Status() == report.Pass
+	if !result.Passed || hooks.passed == nil {
+		return err
+	}
+	return hooks.passed(r, result)
+}
+
+// reserveOutput finds out before the build whether the images' files can be written.
+func (p *project) reserveOutput() error {
+	if p.out == nil {
+		return nil
+	}
+
+	var names []string
+	for _, t := range p.targets {
+		names = append(names, archiveFile(t.Name), "logs/"+p.label(t)+".log")
+		if p.opts.KeepFailed {
+			names = append(names, "failed/"+p.label(t)+".tar")
+		}
+	}
+
+	if err := p.out.CheckInputs(); err != nil {
+		return err
+	}
+	return p.out.Reserve(names...)
 }
 
 // execute builds and checks every target, each as soon as its bases are sealed.
@@ -75,6 +156,8 @@ func (r *run) execute(ctx context.Context) error {
 		}
 		failures = append(failures, r.writeLog(j))
 	}
+
+	failures = append(failures, r.recordSources(ctx))
 	return errors.Join(failures...)
 }
 
@@ -102,7 +185,7 @@ func (r *run) writeArchive(ctx context.Context, name string) (string, error) {
 	if tags == nil {
 		tags = []string{name}
 	}
-	archive := fmt.Sprintf("images/%s.tar", name)
+	archive := archiveFile(name)
 	if err := r.out.Create(archive, func(path string) error { return oci.WriteArchive(ctx, path, images, tags) }); err != nil {
 		return "", err
 	}

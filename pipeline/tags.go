@@ -21,6 +21,19 @@ func (p *project) readTags() {
 	p.problems.Add(err)
 }
 
+// destinations lists the references that `publish` pushes a target to.
+func (p *project) destinations(t *target) []string {
+	if !t.selected {
+		return nil
+	}
+
+	var refs []string
+	for _, tag := range t.Publish {
+		refs = append(refs, string(tag))
+	}
+	return append(refs, p.tags[t.Name]...)
+}
+
 // parseTags reads [NAME=]REF for the named images.
 func parseTags(given, names []string) (map[string][]string, error) {
 	tags := map[string][]string{}

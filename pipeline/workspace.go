@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -61,7 +64,7 @@ func within[T any](ctx context.Context, opts Options, work func(*workspace) (T, 
 				err = failure
 			}
 		}
-		err = explainFullDisk(err)
+		err = w.explainFullDisk(err)
 	}()
 	if err := w.openRegistry(); err != nil {
 		return result, err
@@ -69,11 +72,30 @@ func within[T any](ctx context.Context, opts Options, work func(*workspace) (T, 
 	return work(w)
 }
 
+// explainFullDisk gives a full disk its way out. Clearing the cache is one only if the cache is what could not be written.
+func (w *workspace) explainFullDisk(err error) error {
+	failure, hasPath := errors.AsType[*fs.PathError](err)
+	if !hasPath || !errors.Is(err, syscall.ENOSPC) || isOutputFault(err) {
+		return explainFullDisk(err)
+	}
+
+	if w.cache != nil && strings.HasPrefix(failure.Path, w.cache.Dir()+"/") {
+		return explainFullDisk(err)
+	}
+	return fmt.Errorf("%w; free some space on the disk that holds %s", err, filepath.Dir(failure.Path))
+}
+
+// explainFullDisk is for work that writes only to the cache and to the output folder, whose faults explain themselves.
 func explainFullDisk(err error) error {
-	if errors.Is(err, syscall.ENOSPC) {
+	if errors.Is(err, syscall.ENOSPC) && !isOutputFault(err) {
 		return fmt.Errorf("%w; free some space, for example with `layerproof cache clear`", err)
 	}
 	return err
+}
+
+func isOutputFault(err error) bool {
+	_, ok := errors.AsType[*outdir.Error](err)
+	return ok
 }
 
 func (w *workspace) own(c io.Closer) {
@@ -113,21 +135,6 @@ func (w *workspace) openStore() (err error) {
 	}
 	w.own(w.engine)
 	return w.openRegistry()
-}
-
-func (w *workspace) openOut(ctx context.Context) (err error) {
-	if w.opts.Out == "" {
-		return nil
-	}
-	w.out, err = outdir.Open(ctx, w.opts.Out, w.noteWaiting)
-	if err == nil {
-		w.own(w.out)
-	}
-	return err
-}
-
-func (w *workspace) noteWaiting() {
-	w.display.Notef("waiting for another run, which is writing to %s", w.opts.Out)
 }
 
 func (w *workspace) compression() (seal.Compression, error) {

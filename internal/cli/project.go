@@ -58,6 +58,7 @@ func (a *app) publish() *cobra.Command {
 		})
 	cmd.Flags().StringArrayVar(&opts.Attach, "attach", nil, "a file such as an SBOM to attach to every image or to one, as `[NAME=]FILE`")
 	cmd.Flags().StringArrayVar(&opts.From, "from", nil, "join the platforms in the output `DIR`s of earlier runs, and build nothing")
+	cmd.Flags().BoolVar(&opts.RequireContract, "require-contract", false, "push nothing if an image that would be pushed has no contract")
 	return a.with(cmd, runFlags)
 }
 
