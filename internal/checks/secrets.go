@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/leaks"
@@ -22,61 +21,85 @@ type secrets struct {
 
 func (*secrets) subject() string { return "" }
 
+const noSecret = "no secret"
+
 func (s *secrets) evaluate(e *evaluation) error {
-	const expected = "no secret"
-	config := e.Image.OCI().Config
-	settings := slices.Clone(config.Config.Env)
-	for _, name := range slices.Sorted(maps.Keys(config.Config.Labels)) {
-		settings = append(settings, name+"="+config.Config.Labels[name])
-	}
-	for _, kv := range settings {
-		if name, _, _ := strings.Cut(kv, "="); !slices.Contains(s.AllowEnv, name) {
-			if kind := leaks.InCommand(kv, nil); kind != "" {
-				e.miss("", expected, kind+" in the config, as "+name)
-			}
+	s.searchConfig(e)
+	s.searchHistory(e)
+	s.searchFiles(e)
+	return nil
+}
+
+func (s *secrets) searchConfig(e *evaluation) {
+	config := e.Image.OCI().Config.Config
+
+	search := func(name, value string) {
+		if kind := leaks.InSetting(name, value); kind != "" && !slices.Contains(s.AllowEnv, name) {
+			e.miss("", noSecret, kind+" in the config, as "+name)
 		}
 	}
-	start := slices.Concat(config.Config.Entrypoint, config.Config.Cmd, config.Config.OnBuild)
-	if health := config.Config.Healthcheck; health != nil {
-		start = append(start, health.Test...)
+	for _, variable := range config.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		search(name, value)
 	}
-	if kind := leaks.InCommand(strings.Join(start, " "), s.AllowEnv); kind != "" {
-		e.miss("", expected, kind+" in a command of the config")
+	for _, name := range slices.Sorted(maps.Keys(config.Labels)) {
+		search(name, config.Labels[name])
 	}
-	for i, h := range config.History {
-		if kind := leaks.InCommand(h.CreatedBy+" "+h.Comment, s.AllowEnv); kind != "" {
-			e.miss("", expected, fmt.Sprintf("%s in entry %d of the history", kind, i+1))
+
+	commands := append([]string{strings.Join(slices.Concat(config.Entrypoint, config.Cmd), " ")}, config.OnBuild...)
+	if config.Healthcheck != nil {
+		commands = append(commands, strings.Join(config.Healthcheck.Test, " "))
+	}
+	if kind := leaks.InCommand(strings.Join(commands, "\n"), s.AllowEnv); kind != "" {
+		e.miss("", noSecret, kind+" in a command of the config")
+	}
+}
+
+func (s *secrets) searchHistory(e *evaluation) {
+	for i, entry := range e.Image.OCI().Config.History {
+		if kind := leaks.InCommand(entry.CreatedBy+"\n"+entry.Comment, s.AllowEnv); kind != "" {
+			e.miss("", noSecret, fmt.Sprintf("%s in entry %d of the history", kind, i+1))
+		}
+	}
+}
+
+// searchFiles reads every layer, since a file that a later one deletes still ships.
+func (s *secrets) searchFiles(e *evaluation) {
+	allowed := e.nodes(s.Allow)
+
+	var files []*index.File
+	var size int64
+	var skipped int
+	for _, content := range e.Image.Contents() {
+		switch f := content.File; {
+		case f.Size == 0:
+		case allowed.covers(f.Node):
+			skipped++
+		default:
+			files = append(files, f)
+			size += f.Size
 		}
 	}
 
-	allowed, contents := e.nodes(s.Allow), e.Image.Contents()
-	var mu sync.Mutex
-	found := map[*index.File]string{}
-	var files int
-	var size int64
-	for _, c := range contents {
-		if f := c.File; f.Size > 0 && !allowed.covers(f.Node) {
-			files++
-			size += f.Size
-			e.stream(f, func() io.WriteCloser {
-				scanner := leaks.NewScanner(f.Node.Path())
-				return closer{scanner, func() {
-					if kind := scanner.Found(); kind != "" {
-						mu.Lock()
-						defer mu.Unlock()
-						found[f] = kind
-					}
-				}}
-			})
-		}
+	kinds := make([]string, len(files))
+	for i, f := range files {
+		e.stream(f, func() io.WriteCloser {
+			scanner := leaks.NewScanner(f.Node.Path())
+			return closer{scanner, func() { kinds[i] = scanner.Found() }}
+		})
 	}
+
 	e.then(func() {
-		e.saw("%s of %s in %s, the config and the history read", units.Count(files, "file"), units.Bytes(size), units.Count(len(e.Image.Layers()), "layer"))
-		for _, c := range contents {
-			if kind := found[c.File]; kind != "" {
-				e.blame(c.File, expected, kind)
+		layers := units.Count(len(e.Image.Layers()), "layer")
+		e.saw("%s of %s in %s, the config and the history read", units.Count(len(files), "file"), units.Bytes(size), layers)
+		if skipped > 0 {
+			e.saw("%s allowed and not read", units.Count(skipped, "file"))
+		}
+
+		for i, kind := range kinds {
+			if kind != "" {
+				e.blame(files[i], noSecret, kind)
 			}
 		}
 	})
-	return nil
 }

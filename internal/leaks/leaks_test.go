@@ -91,9 +91,9 @@ func FuzzScanner(f *testing.F) {
 	f.Add("00"+token+"00", uint16(0))
 	f.Add("PASSWORD="+password+" a://b:c@d", uint16(600))
 	f.Fuzz(func(t *testing.T, text string, before uint16) {
-		want, _, _ := find([]byte(text), 0, len(text))
+		want, _ := findToken([]byte(text), 0, len(text))
 		padded := strings.Repeat(" ", 64<<10-int(before%1024)) + text
-		require.Equal(t, want, scan("/f", padded, 1024), "where the reads fall makes no difference")
+		require.Equal(t, want.kind, scan("/f", padded, 1024), "where the reads fall makes no difference")
 		require.False(t, strings.HasSuffix(Redact(text+" "+token), token), "nothing before a token shields it")
 	})
 }
