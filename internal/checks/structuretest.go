@@ -102,6 +102,11 @@ func withoutNulls(n *yamlfile.Node) *yamlfile.Node {
 	return &rest
 }
 
+// isStructureFile tells such a file from a contract. Its JSON may have the key in any letter case.
+func isStructureFile(n *yamlfile.Node) bool {
+	return slices.ContainsFunc(n.Keys, func(key *yamlfile.Node) bool { return strings.EqualFold(key.Text, "schemaVersion") })
+}
+
 func structureTests(d *yamlfile.Decoder, n *yamlfile.Node) []*check {
 	var f structureFile
 	d.Decode("the file", withoutNulls(n), &f)
@@ -272,7 +277,7 @@ func settings(pairs []pair) map[string]setting {
 		case p.IsRegex:
 			rules.Matches = append(rules.Matches, regex{regexp.MustCompile(p.Value)})
 		case rules.Equals == nil:
-			rules.Equals = &p.Value
+			rules.wantText(p.Value)
 		default:
 			rules.Matches = append(rules.Matches, regex{regexp.MustCompile("^" + regexp.QuoteMeta(p.Value) + "$")})
 		}
@@ -285,15 +290,11 @@ func (t *metadataTest) evaluate(e *evaluation) error {
 	e.saw("the config read")
 
 	var c config
-	c.Want.Entrypoint, c.Want.Cmd, c.Want.Env, c.Want.Labels = t.Entrypoint, t.Cmd, settings(t.Env), settings(t.Labels)
+	c.wantStart(t.User, t.Workdir, t.Entrypoint, t.Cmd)
+	c.Want.Env = settings(t.Env)
+	c.Want.Labels = settings(t.Labels)
 	for _, unbound := range t.Unbound {
 		c.Want.Env[unbound.Key] = setting{}
-	}
-	if t.Workdir != "" {
-		c.Want.Workdir = &t.Workdir
-	}
-	if t.User != "" {
-		c.Want.User = &t.User
 	}
 	among := func(what string, have, wanted, unwanted []string) {
 		if len(wanted)+len(unwanted) > 0 {
