@@ -6,6 +6,7 @@ import (
 	"context"
 	_ "crypto/sha256" // go-digest needs its algorithm linked in
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"io"
 	"os"
@@ -34,12 +35,21 @@ const temporary = "store.tmp"
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func openFolder(dir string, limit int64) (*folder, error) {
-	s := &folder{dir: dir, limit: limit, inUse: flock.New(filepath.Join(dir, "store.lock"))}
-	if err := s.makeFolders(); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
+
+	s := &folder{dir: dir, limit: limit, inUse: flock.New(filepath.Join(dir, "store.lock"))}
 	s.trimIfAlone() // frees what a killed run left, which may be what filled the disk
-	return s, s.inUse.RLock()
+	if err := s.inUse.RLock(); err != nil {
+		return nil, err
+	}
+
+	// Only under the lock, since a trim removes one of these folders.
+	if err := s.makeFolders(); err != nil {
+		return nil, errors.Join(err, s.inUse.Unlock())
+	}
+	return s, nil
 }
 
 func (s *folder) makeFolders() error {
@@ -136,9 +146,14 @@ func (s *folder) recordPath(name digest.Digest) string {
 	return filepath.Join(s.dir, "records", name.Encoded())
 }
 
+// recordChecksum covers the name too, so that a record which was copied over another counts as damaged.
+func recordChecksum(name digest.Digest, data []byte) uint32 {
+	return crc32.Update(crc32.Checksum([]byte(name), castagnoli), castagnoli, data)
+}
+
 func (s *folder) PutRecord(name digest.Digest, data []byte) error {
 	return s.create(func(f *os.File) (string, error) {
-		_, err := f.Write(binary.BigEndian.AppendUint32(slices.Clip(data), crc32.Checksum(data, castagnoli)))
+		_, err := f.Write(binary.BigEndian.AppendUint32(slices.Clip(data), recordChecksum(name, data)))
 		return s.recordPath(name), err
 	})
 }
@@ -149,7 +164,7 @@ func (s *folder) Record(name digest.Digest) ([]byte, bool) {
 		return nil, false
 	}
 	body, sum := data[:len(data)-4], data[len(data)-4:]
-	if crc32.Checksum(body, castagnoli) != binary.BigEndian.Uint32(sum) {
+	if recordChecksum(name, body) != binary.BigEndian.Uint32(sum) {
 		return nil, false
 	}
 	touch(s.recordPath(name))

@@ -58,6 +58,20 @@ func TestDamageCostsOnlyTime(t *testing.T) {
 	}
 }
 
+func TestARecordIsBoundToItsName(t *testing.T) {
+	s := open(t, t.TempDir(), DefaultLimit)
+	require.NoError(t, s.Save("first", "one build's layer"))
+	require.NoError(t, s.Save("second", "another's"))
+
+	data, err := os.ReadFile(s.local.recordPath(recordName("first")))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(s.local.recordPath(recordName("second")), data, 0o600))
+
+	var value string
+	assert.False(t, s.Load("second", &value))
+	assert.True(t, s.Load("first", &value))
+}
+
 func TestAFailedWriteLeavesNothing(t *testing.T) {
 	s := open(t, t.TempDir(), DefaultLimit)
 	_, err := s.Put(func(w io.Writer) error {
