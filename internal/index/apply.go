@@ -10,6 +10,8 @@ import (
 
 var implicitDir = &Entry{Type: Dir, Mode: 0o755}
 
+var errTooDeep = fmt.Errorf("its paths run through more than the limit of %d folders that no entry describes", limits.ImpliedFolders)
+
 // NewTree gives the file system of an image with no layers.
 func NewTree() *Tree {
 	root := &Node{}
@@ -26,8 +28,11 @@ func (t *Tree) Apply(entries []Entry) error {
 	var parent *Node
 	for i := range entries {
 		e := &entries[i]
-		if t.entries > limits.Entries {
+		if t.entries+t.implied > limits.Entries {
 			return errTooMany
+		}
+		if t.implied > t.entries+limits.ImpliedFolders {
+			return errTooDeep
 		}
 		dir, name := path.Split(e.Path)
 		if e.Type == Whiteout || e.Type == Opaque {
@@ -120,7 +125,7 @@ func (t *Tree) mkdirAll(dir string, layer int32) (*Node, error) {
 		next := at.child(name)
 		switch f := next.Final(); {
 		case f == nil:
-			t.entries++
+			t.implied++
 			next.put(&File{Entry: implicitDir, Layer: layer, Implicit: true})
 			at = next
 		case f.Type == Dir:

@@ -15,6 +15,7 @@ type Tree struct {
 	root    *Node
 	layers  int
 	entries int
+	implied int // folders that no entry describes
 }
 
 // Node is a path that some layer held.

@@ -28,6 +28,9 @@ const (
 	LayerBytes   = 256 << 30 // of one layer, or one archive, decompressed
 	LayerPadding = 16 << 20  // bytes after the end of a layer's tar stream
 	Content      = 64 << 20  // bytes in a file whose content a check compares
+	// ImpliedFolders are those that a path runs through and no entry describes. An image may have one for each of its
+	// entries, and this many more. They cost an archive almost nothing, and us as much memory as a file.
+	ImpliedFolders = 250_000
 )
 
 // ReadAll reads r whole, and fails if it holds more than limit bytes.
