@@ -3,15 +3,10 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"runtime/debug"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,17 +33,8 @@ type app struct {
 func Main(args []string, stdout, stderr io.Writer) int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	go func() {
-		<-signals
-		signal.Stop(signals) // so that a second one ends the process at once
-		cancel(errors.New("interrupted"))
-		// Whatever does not heed that must not keep the process alive. A private daemon ends with it.
-		time.Sleep(30 * time.Second)
-		fmt.Fprintln(stderr, "error: interrupted")
-		os.Exit(verdict.Unable)
-	}()
+	cancelOnSignal(cancel, stderr)
+
 	a := &app{stdout: stdout, stderr: stderr}
 	root := a.root()
 	root.SetArgs(args)
