@@ -169,22 +169,6 @@ func Load(dir, file string) (*Project, error) {
 	return p, d.Problems.Err()
 }
 
-func loadFolder(dir string) (*Project, error) {
-	for _, name := range []string{DefaultFile, "layerproof.yml"} {
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
-			return Load(dir, filepath.Join(dir, name))
-		}
-	}
-	abs, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(filepath.Join(abs, "Dockerfile")); err != nil {
-		return nil, fmt.Errorf("there is neither a %s nor a Dockerfile in %s; name the project file with -f, or write one with `layerproof init`", DefaultFile, dir)
-	}
-	return &Project{Dir: abs, Images: images{{Name: "app", Dockerfile: Path{Value: "Dockerfile"}}}}, nil
-}
-
 // checkPath clears a path that is wrong, so that it is reported once.
 func (p *Project) checkPath(d *yamlfile.Decoder, faulted map[int]bool, path *Path, what string, folder bool) {
 	if path.Line == 0 {
