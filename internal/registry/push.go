@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
@@ -76,7 +77,9 @@ func (c *Client) push(ctx context.Context, ref string, m Manifest, blobs []blob)
 			if err != nil {
 				return err
 			}
-			return c.pusher.Upload(uploading, parsed.Context(), layer)
+			return c.write(uploading, func(pusher *remote.Pusher) error {
+				return pusher.Upload(uploading, parsed.Context(), layer)
+			})
 		})
 	}
 	if err := g.Wait(); err != nil {
@@ -85,9 +88,25 @@ func (c *Client) push(ctx context.Context, ref string, m Manifest, blobs []blob)
 	return c.put(ctx, parsed.Context().Digest(m.Describe().Digest.String()), m)
 }
 
+// write retries an upload. The library's pusher remembers a failure, so each further try gets a new one.
+func (c *Client) write(ctx context.Context, upload func(*remote.Pusher) error) error {
+	pusher := c.pusher
+	return Retry(ctx, func() error {
+		failure := upload(pusher)
+		if failure == nil {
+			return nil
+		}
+
+		var err error
+		pusher, err = remote.NewPusher(c.options...)
+		return errors.Join(failure, err)
+	})
+}
+
 // put reads the manifest back, since a tag must never be moved to something that the registry has mangled.
 func (c *Client) put(ctx context.Context, ref name.Reference, m Manifest) error {
-	if err := c.pusher.Put(ctx, ref, m); err != nil {
+	err := c.write(ctx, func(pusher *remote.Pusher) error { return pusher.Put(ctx, ref, m) })
+	if err != nil {
 		return explain(ref, err)
 	}
 	return explain(ref, Retry(ctx, func() error {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"syscall"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -41,12 +40,10 @@ func New(keychain authn.Keychain, rt http.RoundTripper, cache *store.Store) (*Cl
 		keychain = authn.DefaultKeychain
 	}
 	if rt == nil {
-		standard := remote.DefaultTransport.(*http.Transport).Clone()
-		standard.ResponseHeaderTimeout = 2 * time.Minute
-		rt = standard
+		rt = remote.DefaultTransport
 	}
 	c := &Client{cache: cache, options: []remote.Option{
-		remote.WithAuthFromKeychain(keychain), remote.WithTransport(rt), remote.WithUserAgent("layerproof"), remote.WithRetryBackoff(backoff),
+		remote.WithAuthFromKeychain(keychain), remote.WithTransport(stallGuard{rt}), remote.WithUserAgent("layerproof"), remote.WithRetryBackoff(backoff),
 		remote.WithRetryStatusCodes(http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
 			http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout),
 	}}
@@ -129,7 +126,7 @@ func (c *Client) blob(ctx context.Context, ref name.Digest, desc ocispec.Descrip
 		doc, err = c.manifest(ctx, ref)
 	case kind.IsConfig():
 		doc, err = c.cached(ref, func() (doc document, err error) {
-			return doc, Retry(ctx, func() error {
+			err = Retry(ctx, func() error {
 				r, err := open()
 				if err != nil {
 					return err
@@ -138,26 +135,12 @@ func (c *Client) blob(ctx context.Context, ref name.Digest, desc ocispec.Descrip
 				doc.Data, err = limits.ReadAll(r, limits.Document)
 				return err
 			})
+			return doc, err
 		})
 	default:
 		return open()
 	}
 	return io.NopCloser(bytes.NewReader(doc.Data)), err
-}
-
-// Retry repeats work that a dropped connection cut short. The library retries requests, but not a body under way.
-func Retry(ctx context.Context, work func() error) error {
-	for wait := backoff; ; {
-		err := work()
-		if wait.Steps <= 1 || !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, syscall.ECONNRESET) {
-			return err
-		}
-		select {
-		case <-time.After(wait.Step()):
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }
 
 // IsNotFound reports whether a registry answered that it has no such thing.
