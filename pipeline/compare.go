@@ -64,6 +64,7 @@ func Compare(ctx context.Context, opts CompareOptions) (*report.Comparison, erro
 		if c.Images, err = compareImages(finishing, sides); err != nil {
 			return nil, err
 		}
+		c.Added = addedImages(sides)
 		abtest.Judge(c, gates)
 		return c, w.writeBeside(finishing, "compare", c)
 	})
@@ -175,4 +176,20 @@ func compareImages(ctx context.Context, sides [2]*side) ([]report.ImageCompariso
 		images = append(images, img)
 	}
 	return images, nil
+}
+
+// addedImages gives the images that only B has.
+func addedImages(sides [2]*side) []report.AddedImage {
+	a, b := sides[0], sides[1]
+	if b.first == nil {
+		return nil
+	}
+
+	var added []report.AddedImage
+	for _, t := range b.targets {
+		if a.target(t.Name, t.platform) == nil {
+			added = append(added, abtest.Added(b.first.jobs[t].result))
+		}
+	}
+	return added
 }

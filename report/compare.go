@@ -12,7 +12,16 @@ type Comparison struct {
 	B          Side              `json:"b"`
 	Conditions Conditions        `json:"conditions"`
 	Images     []ImageComparison `json:"images"`
-	Gates      []Gate            `json:"gates"`
+	// Added are the images that only B has. There is nothing to compare them with, but they must meet their contracts.
+	Added []AddedImage `json:"added,omitempty"`
+	Gates []Gate       `json:"gates"`
+}
+
+// AddedImage is an image that only B has.
+type AddedImage struct {
+	Name     string          `json:"name"`
+	Platform string          `json:"platform"`
+	Contract *ContractResult `json:"contract"` // nil if it has none
 }
 
 // Side is one of the two things compared.
@@ -68,8 +77,9 @@ type SizeChange struct {
 
 // ContractResult is the verdict of one side's contract.
 type ContractResult struct {
-	Status Status  `json:"status"`
-	Checks []Check `json:"checks"`
+	Status  Status    `json:"status"`
+	Checks  []Check   `json:"checks"`
+	Skipped []Skipped `json:"skipped,omitempty"`
 }
 
 // StepComparison is a step of either side, with its counterpart if it has one.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/layerproof/layerproof/internal/units"
+	"github.com/layerproof/layerproof/internal/verdict"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
@@ -70,7 +71,7 @@ func ParseGates(size, duration string, runs int) (g Gates, err error) {
 
 // Judge applies the gates, and gives the comparison its verdict.
 func Judge(c *report.Comparison, g Gates) {
-	c.Passed = c.Error == nil
+	c.Passed = c.Error == nil && verdict.ContractsOfB(c) == report.Pass
 	for _, img := range c.Images {
 		name := img.Name + " (" + img.Platform + ")"
 		if download := img.Sizes[0]; g.size != nil {
@@ -85,7 +86,6 @@ func Judge(c *report.Comparison, g Gates) {
 				Message: fmt.Sprintf("%s → %s, %s", units.Seconds(total.A.Median), units.Seconds(total.B.Median), words.Change(total)),
 			})
 		}
-		c.Passed = c.Passed && (img.ContractB == nil || img.ContractB.Status == report.Pass)
 	}
 	for _, gate := range c.Gates {
 		c.Passed = c.Passed && gate.Passed

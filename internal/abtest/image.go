@@ -44,6 +44,11 @@ func Image(a, b report.Image, timedA, timedB []report.Image) report.ImageCompari
 	return c
 }
 
+// Added describes an image that only B has.
+func Added(b report.Image) report.AddedImage {
+	return report.AddedImage{Name: b.Name, Platform: b.Platform, Contract: contract(b)}
+}
+
 func peakMemory(s report.Step) *float64 {
 	if s.PeakMemory == nil {
 		return nil
@@ -55,7 +60,7 @@ func contract(img report.Image) *report.ContractResult {
 	if img.Contract == "" {
 		return nil
 	}
-	return &report.ContractResult{Status: img.Status, Checks: img.Checks}
+	return &report.ContractResult{Status: img.Status, Checks: img.Checks, Skipped: img.Skipped}
 }
 
 func collect(runs []report.Image, of func(report.Image) *float64) []float64 {

@@ -2,8 +2,6 @@
 package verdict
 
 import (
-	"slices"
-
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -21,12 +19,10 @@ func Exit(document any) int {
 	case *report.Run:
 		return map[report.Status]int{report.Pass: Holds, report.Fail: Broken, report.Error: Unable}[d.Status()]
 	case *report.Comparison:
-		unjudged := func(img report.ImageComparison) bool {
-			return img.ContractB != nil && img.ContractB.Status == report.Error
-		}
-		if holds = d.Passed; d.Error != nil || slices.ContainsFunc(d.Images, unjudged) {
+		if d.Error != nil || ContractsOfB(d) == report.Error {
 			return Unable
 		}
+		holds = d.Passed
 	case *report.Diff:
 		holds = d.Equal
 	case *report.Pins:
@@ -38,4 +34,29 @@ func Exit(document any) int {
 		return Holds
 	}
 	return Broken
+}
+
+// ContractsOfB gives the worst verdict on any image of B, whether or not A has that image too.
+func ContractsOfB(c *report.Comparison) report.Status {
+	var contracts []*report.ContractResult
+	for _, img := range c.Images {
+		contracts = append(contracts, img.ContractB)
+	}
+	for _, img := range c.Added {
+		contracts = append(contracts, img.Contract)
+	}
+
+	worst := report.Pass
+	for _, contract := range contracts {
+		if contract == nil {
+			continue
+		}
+		if contract.Status == report.Error {
+			return report.Error
+		}
+		if contract.Status != report.Pass {
+			worst = report.Fail
+		}
+	}
+	return worst
 }

@@ -81,7 +81,7 @@ func Contract(c *report.ContractResult) string {
 	if c == nil {
 		return "none"
 	}
-	return fmt.Sprintf("%s (%s)", c.Status, tally(c.Checks))
+	return fmt.Sprintf("%s (%s)", c.Status, tally(c.Checks, c.Skipped))
 }
 
 // Comparison gives a comparison's verdict in a line.

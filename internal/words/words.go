@@ -66,17 +66,21 @@ func Sizes(s report.Sizes) string {
 
 // Verdict gives a run's verdict in a line, which names the project.
 func Verdict(r *report.Run) string {
-	count, unbuilt, unchecked := map[report.Status]int{}, 0, 0
+	count := map[report.Status]int{}
+	var skipped, unbuilt, unchecked int
 	for _, img := range r.Images {
 		for _, c := range img.Checks {
 			count[c.Status]++
 		}
+		skipped += len(img.Skipped)
+
 		if img.Error != nil {
 			unbuilt++
 		} else if img.Contract == "" {
 			unchecked++
 		}
 	}
+
 	var parts []string
 	add := func(n int, noun, what string) {
 		if n > 0 {
@@ -88,7 +92,9 @@ func Verdict(r *report.Run) string {
 	add(count[report.Error], "check", "could not be evaluated")
 	add(count[report.Fail], "check", "failed")
 	add(count[report.Pass], "check", "passed")
+	add(skipped, "check", "skipped")
 	add(unchecked, "image", "built, for which no contract was checked")
+
 	return fmt.Sprintf("%s %s: %s", strings.ToUpper(string(r.Status())), r.Project, strings.Join(parts, ", "))
 }
 
@@ -126,17 +132,22 @@ func Passed(img report.Image) string {
 	case len(img.Checks) == 0:
 		return "-"
 	}
-	return tally(img.Checks)
+	return tally(img.Checks, img.Skipped)
 }
 
-func tally(checks []report.Check) string {
+func tally(checks []report.Check, skipped []report.Skipped) string {
 	passed := 0
 	for _, c := range checks {
 		if c.Status == report.Pass {
 			passed++
 		}
 	}
-	return fmt.Sprintf("%d of %d", passed, len(checks))
+
+	text := fmt.Sprintf("%d of %d", passed, len(checks))
+	if len(skipped) > 0 {
+		text += fmt.Sprintf(", %d skipped", len(skipped))
+	}
+	return text
 }
 
 // Seconds gives a time, or a dash for one that was not measured.

@@ -98,7 +98,7 @@ func sizeBars(sizes []report.SizeChange) []sizeBar {
 }
 
 // brokenChecks has B's before A's, since B is the change under review.
-func brokenChecks(images []report.ImageComparison) []failure {
+func brokenChecks(images []report.ImageComparison, added []report.AddedImage) []failure {
 	var all []failure
 	for i, img := range images {
 		name := img.Name + " " + img.Platform
@@ -107,6 +107,11 @@ func brokenChecks(images []report.ImageComparison) []failure {
 		}
 		if img.ContractA != nil {
 			all = append(all, failures(name+" in A", imageAnchor(i), img.ContractA.Checks)...)
+		}
+	}
+	for _, img := range added {
+		if img.Contract != nil {
+			all = append(all, failures(img.Name+" "+img.Platform+" in B", "conditions", img.Contract.Checks)...)
 		}
 	}
 	return all

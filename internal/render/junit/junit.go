@@ -30,6 +30,9 @@ func Write(w io.Writer, run *report.Run) error {
 		for _, c := range suite.Cases {
 			suite.count(c)
 			root.count(c)
+			if c.Skipped != nil {
+				suite.Skipped++
+			}
 		}
 		if !run.Started.IsZero() {
 			// Ant's schema, which the strict readers follow, allows no time zone.
@@ -82,6 +85,11 @@ type testCase struct {
 	Time    seconds `xml:"time,attr"`
 	Failure *fault  `xml:"failure"`
 	Error   *fault  `xml:"error"`
+	Skipped *skip   `xml:"skipped"`
+}
+
+type skip struct {
+	Message string `xml:"message,attr"`
 }
 
 type fault struct {
@@ -138,6 +146,9 @@ func imageSuite(img report.Image) testSuite {
 	for _, c := range img.Checks {
 		suite.Cases = append(suite.Cases, checkCase(c))
 	}
+	for _, s := range img.Skipped {
+		suite.Cases = append(suite.Cases, skippedCase(s))
+	}
 	return suite
 }
 
@@ -189,6 +200,10 @@ func checkCase(c report.Check) testCase {
 		result.Error = newFault(c.Kind, words.Details(c))
 	}
 	return result
+}
+
+func skippedCase(s report.Skipped) testCase {
+	return testCase{Name: words.Escape(s.Name), File: words.Escape(s.File), Line: s.Line, Skipped: &skip{words.Escape(s.Reason)}}
 }
 
 // newFault repeats the message in the details, since some readers show only one of the two.

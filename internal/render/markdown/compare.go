@@ -34,6 +34,11 @@ func comparisonPage(c *report.Comparison) *page {
 			p.failures = append(p.failures, checkBlocks(name+" in A", img.ContractA.Checks)...)
 		}
 	}
+	for _, img := range c.Added {
+		if img.Contract != nil {
+			p.failures = append(p.failures, checkBlocks(imageName(img.Name, img.Platform)+" in B", img.Contract.Checks)...)
+		}
+	}
 	p.add(list("note", conditions(c)))
 	for _, img := range c.Images {
 		p.add(paragraph("image section", "#### "+imageName(img.Name, img.Platform)), totals(img), comparedSteps(img.Steps), folders(img.Folders), packages(img.Packages))
@@ -51,6 +56,9 @@ func conditions(c *report.Comparison) []string {
 	notes := []string{"**A:** " + code(words.Side(c.A)), "**B:** " + code(words.Side(c.B))}
 	for _, unmatched := range c.Conditions.Unmatched {
 		notes = append(notes, "**warning:** not matched: "+code(unmatched))
+	}
+	for _, img := range c.Added {
+		notes = append(notes, "**Only in B:** "+imageName(img.Name, img.Platform)+", contract: "+code(words.Contract(img.Contract)))
 	}
 	quoted := c.Conditions
 	quoted.Engine, quoted.Mode, quoted.Order = code(quoted.Engine), code(quoted.Mode), code(quoted.Order)

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/layerproof/layerproof/internal/render/markdown"
+	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
@@ -191,8 +192,8 @@ func TestLongFailureDoesNotCrowdOutTheOthers(t *testing.T) {
 		details := texts(page, "pre")
 		require.Len(t, details, 2)
 		assert.Contains(t, details[1], "/root/.npm")
-		notice := "Cut to fit: %d detail lines, 1 image row, 1 image section, 2 check rows. The HTML report has everything."
-		assert.Equal(t, []string{fmt.Sprintf(notice, len(long.Findings)-strings.Count(details[0], "\n"))}, texts(page, "em"))
+		notice := "Cut to fit: %s detail lines, 1 image row, 1 image section, 2 check rows. The HTML report has everything."
+		assert.Equal(t, []string{fmt.Sprintf(notice, units.Number(len(long.Findings)-strings.Count(details[0], "\n")))}, texts(page, "em"))
 	}
 }
 

@@ -36,7 +36,7 @@ func runPage(r *report.Run) *page {
 	}
 	p.add(overview(r.Images), list("note", published))
 	for _, img := range r.Images {
-		p.add(paragraph("image section", "#### "+imageName(img.Name, img.Platform)), list("note", notes(img)), steps(img.Steps), checks(img.Checks))
+		p.add(paragraph("image section", "#### "+imageName(img.Name, img.Platform)), list("note", notes(img)), steps(img.Steps), checks(img))
 	}
 	return p
 }
@@ -136,10 +136,18 @@ func steps(all []report.Step) *block {
 	return t.folded(summary)
 }
 
-func checks(all []report.Check) *block {
-	t := table("check row", "llr", "Result", "Check", "Time")
-	for _, c := range all {
-		t.row(status(c.Status), code(c.Name), units.Seconds(c.Seconds))
+func checks(img report.Image) *block {
+	t := table("check row", "lllr", "Result", "Check", "Evidence", "Time")
+	for _, c := range img.Checks {
+		t.row(status(c.Status), code(c.Name), code(c.Evidence), units.Seconds(c.Seconds))
 	}
-	return t.folded(units.Count(len(all), "check"))
+	for _, s := range img.Skipped {
+		t.row("skipped", code(s.Name), code(s.Reason), "-")
+	}
+
+	summary := units.Count(len(img.Checks), "check")
+	if len(img.Skipped) > 0 {
+		summary += fmt.Sprintf(", and %d skipped", len(img.Skipped))
+	}
+	return t.folded(summary)
 }

@@ -17,6 +17,11 @@ func (p *printer) comparison(c *report.Comparison) {
 		p.line("")
 		p.comparedImage(img)
 	}
+	for _, img := range c.Added {
+		p.line("")
+		p.line("%s  %s  only in B, contract: %s", img.Name, img.Platform, words.Contract(img.Contract))
+		p.brokenChecks(img.Contract)
+	}
 	p.line("")
 	for _, g := range c.Gates {
 		p.line("%s  %s %s, %s: %s", map[bool]string{true: "pass", false: "FAIL"}[g.Passed], g.Name, g.Limit, g.Image, g.Message)
@@ -41,6 +46,7 @@ func (p *printer) comparedImage(img report.ImageComparison) {
 		rows = append(rows, measure("  "+phase.Name, phase))
 	}
 	p.table("  ", "lrrl", append(rows, []string{"contract", words.Contract(img.ContractA), words.Contract(img.ContractB)}))
+	p.brokenChecks(img.ContractB)
 	p.folders("  ", img.Folders)
 	p.changes("  package ", img.Packages, 20)
 	for _, s := range img.Steps {
@@ -54,6 +60,17 @@ func (p *printer) comparedImage(img report.ImageComparison) {
 			rows = append(rows, []string{"added", units.Bytes(a), units.Bytes(b), words.Growth(b - a)})
 		}
 		p.table("      ", "lrrl", rows)
+	}
+}
+
+func (p *printer) brokenChecks(contract *report.ContractResult) {
+	if contract == nil {
+		return
+	}
+	for _, c := range contract.Checks {
+		if c.Status != report.Pass {
+			p.check(c)
+		}
 	}
 }
 

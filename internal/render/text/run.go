@@ -61,6 +61,9 @@ func (p *printer) image(img report.Image) {
 	for _, c := range img.Checks {
 		p.check(c)
 	}
+	for _, s := range img.Skipped {
+		p.line("  skip  %s — %s", s.Name, s.Reason)
+	}
 }
 
 func (p *printer) bases(bases []report.Base) {
@@ -103,11 +106,17 @@ func (p *printer) leftAlone(all []report.LeftAlone) {
 }
 
 func (p *printer) check(c report.Check) {
+	evidence := ""
+	if c.Evidence != "" { // a report from the first release has none
+		evidence = " — " + words.Shorten(c.Evidence, evidenceWidth)
+	}
+
 	if c.Status == report.Pass {
-		p.line("  pass  %s", c.Name)
+		p.line("  pass  %s%s", c.Name, evidence)
 		return
 	}
-	p.line("  %-5s %s (%s)", strings.ToUpper(string(c.Status)), c.Name, problem.Place(c.File, c.Line))
+
+	p.line("  %-5s %s (%s)%s", strings.ToUpper(string(c.Status)), c.Name, problem.Place(c.File, c.Line), evidence)
 	for _, line := range words.Details(c) {
 		p.line("        %s", line)
 	}
@@ -135,6 +144,12 @@ func (p *printer) plan(plan *report.Plan) {
 			p.line("  cache mounts %s: %s", use, strings.Join(tools[use], ", "))
 		}
 		p.leftAlone(img.LeftAlone)
+		for _, folder := range img.LeftOut {
+			p.line("  left out of the context, since Layerproof wrote it: %s", folder)
+		}
+		for _, warning := range img.Warnings {
+			p.problem("  ", "warning", warning)
+		}
 		p.line("")
 	}
 	p.line("%s: %s to build on %s; nothing was built", plan.Project, units.Count(len(plan.Images), "image"), plan.Engine)

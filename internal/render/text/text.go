@@ -114,4 +114,8 @@ func (p *printer) table(indent, alignment string, rows [][]string) {
 	}
 }
 
-const instructionWidth = 72
+// How many characters a line has room for. The other formats have the whole text.
+const (
+	instructionWidth = 72
+	evidenceWidth    = 100
+)
