@@ -143,6 +143,59 @@ func TestCompareTakesARevisionAndKeepsItsSamplesWhenInterrupted(t *testing.T) {
 	assert.Contains(t, p.exits(2, p.exec("layerproof", "compare", "no-such-thing")).stderr, "is no folder, project file or git revision")
 }
 
+func TestAnImageThatOnlyBHasMustMeetItsContract(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, `
+-- a/Dockerfile --
+FROM BUSYBOX
+-- b/Dockerfile --
+FROM BUSYBOX
+-- b/layerproof.yaml --
+version: 1
+images:
+  app: {dockerfile: Dockerfile}
+  worker: {dockerfile: Dockerfile, contract: contract.yaml}
+-- b/contract.yaml --
+version: 1
+checks: [{absent: /bin/sh}]
+`)
+	c, exit := p.compare("a", "b", "--runs=1")
+	assert.False(t, c.Passed)
+	require.Len(t, c.Added, 1)
+	assert.Equal(t, report.Fail, c.Added[0].Contract.Status)
+	if !p.dagger {
+		assert.Equal(t, 1, exit)
+	}
+}
+
+func TestARevisionIsComparedWithAWorkingTreeThatHasMoreThanGitTracks(t *testing.T) {
+	t.Parallel()
+	p := commandLineProject(t, "-- Dockerfile --\nFROM BUSYBOX\nCOPY . /app\n-- .gitignore --\n*.log\n")
+	p.must("sh", "-ec", "git init -q && git add . && git -c user.name=test -c user.email=test@example.invalid commit -qm first")
+	compare := func() *report.Comparison {
+		return decode[report.Comparison](t, p.must("layerproof", "compare", "HEAD", "--runs=1", "--max-size-increase=1%", "--format=json", "--out", p.out))
+	}
+
+	clean := compare()
+	assert.Empty(t, clean.Conditions.Unmatched)
+	stored := clean.Images[0].Sizes[1]
+	assert.Equal(t, stored.A, stored.B, "both sides ship .git")
+
+	p.put("debug.log", "a line")
+	unmatched := compare().Conditions.Unmatched
+	require.Len(t, unmatched, 1)
+	assert.Contains(t, unmatched[0], "HEAD lacks 1 file that git ignores and the other side's steps read, such as debug.log")
+}
+
+func TestCompareTakesNoSampleThatItCouldNotKeep(t *testing.T) {
+	t.Parallel()
+	p := commandLineProject(t, "-- Dockerfile --\nFROM BUSYBOX\nRUN wget -q http://INSIDE/NONCE/sampled; true\n-- a-file --\n")
+
+	o := p.exits(2, p.exec("layerproof", "compare", ".", ".", "--out", "a-file/out"))
+	assert.Contains(t, o.stderr, "a-file")
+	assert.Empty(t, world.seen(p.words.Replace("NONCE/sampled")))
+}
+
 func TestReproNamesTheLineAndTheFile(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, `

@@ -35,6 +35,10 @@ type CompareOptions struct {
 // its result has the samples that were finished, and says so.
 func Compare(ctx context.Context, opts CompareOptions) (*report.Comparison, error) {
 	return within(ctx, opts.Options, func(w *workspace) (*report.Comparison, error) {
+		if err := w.prepareBeside(ctx, "compare", &report.Comparison{}); err != nil {
+			return nil, err
+		}
+
 		c := &report.Comparison{Version: report.Version, Images: []report.ImageComparison{}, Gates: []report.Gate{}}
 		gates, err := opts.check(&c.Conditions)
 		if err == nil {
@@ -43,11 +47,9 @@ func Compare(ctx context.Context, opts CompareOptions) (*report.Comparison, erro
 		if err != nil {
 			return nil, err
 		}
-		var sides [2]*side
-		for i, described := range []*report.Side{&c.A, &c.B} {
-			if sides[i], err = w.openSide(ctx, opts, []Side{opts.A, opts.B}[i], described, &c.Conditions); err != nil {
-				return nil, about(described.Name, err)
-			}
+		sides, err := w.openSides(ctx, opts, c)
+		if err != nil {
+			return nil, err
 		}
 		c.Project, c.Conditions.Engine = sides[1].title, w.engine.Traits().Name
 		if err := matchConditions(ctx, sides, &c.Conditions); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/layerproof/layerproof/internal/gitrev"
 	"github.com/layerproof/layerproof/internal/leaks"
 	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -39,41 +40,123 @@ type side struct {
 	timed  map[string][]report.Image // by image and platform
 }
 
-func (w *workspace) openSide(ctx context.Context, all CompareOptions, given Side, described *report.Side, c *report.Conditions) (*side, error) {
-	opts := withEpoch(all.Options)
-	opts.BuildArgs, opts.NoCaches = slices.Concat(opts.BuildArgs, given.BuildArgs), opts.NoCaches || given.NoCaches
-	*described = report.Side{Name: cmp.Or(given.Name, given.Source, "the working tree"), Caches: !opts.NoCaches}
+// isRevision reports whether the side is to be taken from git.
+func (s Side) isRevision() bool { return s.Source != "" && !exists(s.Source) }
+
+// openSides plans both sides. A folder goes before a revision, whose copy is made to resemble that folder.
+func (w *workspace) openSides(ctx context.Context, opts CompareOptions, c *report.Comparison) ([2]*side, error) {
+	given := [2]Side{opts.A, opts.B}
+	described := [2]*report.Side{&c.A, &c.B}
+	order := []int{0, 1}
+	if opts.A.isRevision() {
+		order = []int{1, 0}
+	}
+
+	var sides [2]*side
+	var folder *side
+	for _, i := range order {
+		*described[i] = describeSide(opts, given[i])
+
+		file := projectFileOf(opts, given[i])
+		if given[i].isRevision() {
+			checkout, err := w.checkOut(ctx, opts, given[i].Source, folder, &c.Conditions)
+			if err != nil {
+				return sides, about(described[i].Name, err)
+			}
+			file = checkout.Path
+			described[i].Commit = checkout.Commit
+		}
+
+		opened, err := w.openSide(ctx, opts, given[i], file)
+		if err != nil {
+			return sides, about(described[i].Name, err)
+		}
+		sides[i] = opened
+		if !given[i].isRevision() {
+			folder = opened
+		}
+	}
+	return sides, nil
+}
+
+func describeSide(all CompareOptions, given Side) report.Side {
+	described := report.Side{Name: cmp.Or(given.Name, given.Source, "the working tree"), Caches: !all.NoCaches && !given.NoCaches}
 	for _, arg := range given.BuildArgs {
 		described.BuildArgs = append(described.BuildArgs, leaks.Redact(arg))
 	}
-	if info, err := os.Stat(given.Source); err == nil {
-		// With -f images/layerproof.yaml, a folder is another checkout of the same repository.
-		if opts.File = given.Source; info.IsDir() && filepath.IsLocal(all.File) && exists(filepath.Join(given.Source, all.File)) {
-			opts.File = filepath.Join(given.Source, all.File)
-		}
-	} else if given.Source != "" {
-		dir, err := w.cache.TempDir()
-		if err != nil {
-			return nil, err
-		}
-		w.own(remover(dir))
-		checkout, err := gitrev.Export(ctx, cmp.Or(all.File, "."), given.Source, dir)
-		if err != nil {
-			return nil, err
-		}
-		if opts.File, described.Commit = checkout.Path, checkout.Commit; checkout.Submodules {
-			c.Unmatched = append(c.Unmatched, given.Source+" has submodules, which are empty in its copy")
-		}
+	return described
+}
+
+// projectFileOf gives the project file, or the folder, of a side that is on disk.
+func projectFileOf(all CompareOptions, given Side) string {
+	if given.Source == "" {
+		return all.File
 	}
+
+	// With -f images/layerproof.yaml, a folder is another checkout of the same repository.
+	inside := filepath.Join(given.Source, all.File)
+	if filepath.IsLocal(all.File) && exists(inside) {
+		return inside
+	}
+	return given.Source
+}
+
+// checkOut copies a revision out of git. The other side, if it is a folder, may read files that no revision has.
+func (w *workspace) checkOut(ctx context.Context, all CompareOptions, revision string, other *side, c *report.Conditions) (gitrev.Checkout, error) {
+	dir, err := w.cache.TempDir()
+	if err != nil {
+		return gitrev.Checkout{}, err
+	}
+	w.own(remover(dir))
+
+	checkout, err := gitrev.Export(ctx, cmp.Or(all.File, "."), revision, dir)
+	if err != nil {
+		return checkout, err
+	}
+	if checkout.Submodules {
+		c.Unmatched = append(c.Unmatched, revision+" has submodules, which are empty in its copy")
+	}
+	if other == nil {
+		return checkout, nil
+	}
+
+	var read []string
+	for _, t := range other.targets {
+		files, err := t.draft.HostFiles(ctx)
+		if err != nil {
+			return checkout, err
+		}
+		read = append(read, files...)
+	}
+	if err := checkout.CopyGitIfRead(read); err != nil {
+		return checkout, err
+	}
+
+	ignored, err := gitrev.Ignored(ctx, checkout.Repository, read)
+	if len(ignored) > 0 {
+		c.Unmatched = append(c.Unmatched, fmt.Sprintf("%s lacks %s that git ignores and the other side's steps read, such as %s; list them in .dockerignore",
+			revision, units.Count(len(ignored), "file"), ignored[0]))
+	}
+	return checkout, err
+}
+
+func (w *workspace) openSide(ctx context.Context, all CompareOptions, given Side, file string) (*side, error) {
+	opts := withEpoch(all.Options)
+	opts.File = file
+	opts.BuildArgs = slices.Concat(opts.BuildArgs, given.BuildArgs)
+	opts.NoCaches = opts.NoCaches || given.NoCaches
 	p, err := w.load(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
+
 	s := &side{project: p, scope: rand.Text(), timed: map[string][]report.Image{}}
-	if all.Edit != "" {
-		if s.edited, err = filepath.EvalSymlinks(p.spec.Abs(all.Edit)); err != nil {
-			return nil, fmt.Errorf("--edit %s: %w; the path is relative to the project file", all.Edit, problem.Cause(err))
-		}
+	if all.Edit == "" {
+		return s, nil
+	}
+	s.edited, err = filepath.EvalSymlinks(p.spec.Abs(all.Edit))
+	if err != nil {
+		return nil, fmt.Errorf("--edit %s: %w; the path is relative to the project file", all.Edit, problem.Cause(err))
 	}
 	return s, nil
 }

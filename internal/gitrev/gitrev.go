@@ -16,6 +16,8 @@ type Checkout struct {
 	Commit     string
 	Path       string // the counterpart of the path that was asked about
 	Submodules bool
+	Repository string // the top folder of the working tree that it was taken from
+	top        string // that folder's counterpart
 }
 
 // Export writes a revision of the repository that holds path into dir. It does not use `git archive`, which applies
@@ -49,5 +51,5 @@ func Export(ctx context.Context, path, revision, dir string) (Checkout, error) {
 	git("read-tree", commit)
 	git("checkout-index", "--all", "--prefix="+tree+"/")
 	submodules := strings.Contains("\n"+git("ls-files", "--stage"), "\n160000 ")
-	return Checkout{Commit: commit, Path: filepath.Join(tree, prefix, name), Submodules: submodules}, failure
+	return Checkout{Commit: commit, Path: filepath.Join(tree, prefix, name), Submodules: submodules, Repository: top, top: tree}, failure
 }
