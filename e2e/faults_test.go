@@ -189,6 +189,43 @@ func TestRunsAtOnceAndADamagedCacheCorruptNothing(t *testing.T) {
 	assert.Equal(t, report.Ran, p.run(0, "--build-arg=ROUND=2").step("app", 4).Status)
 }
 
+func TestADamagedDaemonIsNamedWithItsLogAndItsCure(t *testing.T) {
+	t.Parallel()
+	p, cache := privateProject(t)
+	p.run(0, "--build-arg=ROUND=first")
+
+	// The first keeps it from building, and the second from starting.
+	for _, damage := range []string{"rm snapshots/metadata.db", "head -c 99999 /dev/urandom > metadata_v2.db"} {
+		p.must("sh", "-ec", `cd "$0"/buildkit/state/runc-*; `+damage, cache)
+
+		printed := p.exits(2, p.do("run", "--build-arg=ROUND=damaged")).all()
+		assert.Contains(t, printed, filepath.Join(cache, "buildkit", "daemon.log"))
+		assert.Contains(t, printed, "layerproof cache clear")
+		assert.NotContains(t, printed, "BUILDKIT_HOST")
+		assert.NotRegexp(t, `error: Dockerfile:\d`, printed)
+	}
+
+	p.must("layerproof", "cache", "clear")
+	p.run(0, "--build-arg=ROUND=mended")
+}
+
+func TestAHangUpEndsARunUnlessItIsUnderNohup(t *testing.T) {
+	t.Parallel()
+	for launcher, exit := range map[string]int{"nohup": 0, "env": 2} {
+		p, _ := privateProject(t)
+		p.env = nil
+
+		// The tests themselves may be under nohup.
+		cmd := p.command("env", "--default-signal=HUP", launcher, "layerproof", "run", "--out", p.out, "--build-arg=ROUND=hung-up-"+launcher, "--build-arg=PAUSE=2")
+		require.NoError(t, cmd.Start())
+		awaitRequest(t, "/hung-up-"+launcher)
+		require.NoError(t, cmd.Process.Signal(syscall.SIGHUP))
+
+		_ = cmd.Wait() // the exit code is judged
+		assert.Equal(t, exit, cmd.ProcessState.ExitCode(), launcher)
+	}
+}
+
 // remoteDaemon starts an empty daemon on a loopback port, and gives its address.
 func remoteDaemon(p *project) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
@@ -23,7 +22,6 @@ type Daemon struct {
 	cmd     *exec.Cmd
 	exited  chan struct{}
 	lock    *flock.Flock
-	log     string
 	sockets string
 }
 
@@ -37,7 +35,7 @@ func StartDaemon(ctx context.Context, dir string, waiting func()) (*Daemon, erro
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	d := &Daemon{exited: make(chan struct{}), lock: flock.New(filepath.Join(dir, "daemon.lock")), log: filepath.Join(dir, "daemon.log")}
+	d := &Daemon{exited: make(chan struct{}), lock: flock.New(filepath.Join(dir, "daemon.lock"))}
 	if locked, _ := d.lock.TryLock(); !locked {
 		waiting()
 		if _, err := d.lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
@@ -83,7 +81,7 @@ func (d *Daemon) start(ctx context.Context, program, dir string) error {
 	}
 	socket := filepath.Join(d.sockets, "buildkitd.sock")
 	d.Address = "unix://" + socket
-	log, err := os.Create(d.log)
+	log, err := os.Create(daemonLog(dir))
 	if err != nil {
 		return err
 	}
@@ -115,20 +113,14 @@ func (d *Daemon) start(ctx context.Context, program, dir string) error {
 		}
 		select {
 		case <-d.exited:
-			return noEngine("the private buildkitd did not start: " + d.lastWords())
+			return privateFault(dir, "did not start", lastWords(dir))
 		case <-deadline:
-			return noEngine("the private buildkitd did not answer within a minute: " + d.lastWords())
+			return privateFault(dir, "did not answer within a minute", lastWords(dir))
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
-}
-
-func (d *Daemon) lastWords() string {
-	log, _ := os.ReadFile(d.log) // the message stands without it
-	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
-	return fmt.Sprintf("%.300s (its log is %s)", lines[len(lines)-1], d.log)
 }
 
 // Stop ends the daemon, and keeps its cache.

@@ -31,8 +31,6 @@ import (
 	"github.com/moby/buildkit/session/auth/authprovider"
 	"github.com/moby/buildkit/session/sshforward/sshprovider"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
@@ -145,6 +143,9 @@ func (e *Engine) dial(ctx context.Context) (err error) {
 	if err == nil && (len(workers) == 0 || len(workers[0].Platforms) == 0) {
 		err = errors.New("it has no worker")
 	}
+	if err != nil && e.daemon != nil {
+		return privateFault(daemonDir(e.store), "ended as it started", lastWords(daemonDir(e.store)))
+	}
 	if err != nil {
 		return fmt.Errorf("connect to BuildKit at %s: %w; start that daemon, or unset BUILDKIT_HOST to use a private one", address, err)
 	}
@@ -216,22 +217,6 @@ func (e *Engine) helperFolder(ctx context.Context) (*plan.Folder, error) {
 	return &plan.Folder{Dir: e.helperDir}, nil
 }
 
-// explain puts the loss of the daemon into plain words.
-func (e *Engine) explain(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if err == nil {
-		return nil
-	}
-	check, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	if _, lost := e.client.ListWorkers(check); lost != nil || status.Code(err) == codes.Unavailable {
-		return fmt.Errorf("lost the connection to BuildKit, which may have been killed or run out of memory; run again (%v)", err) //nolint:errorlint // it is no step's failure, whatever it looked like
-	}
-	return err
-}
-
 // Close implements engine.Engine.
 func (e *Engine) Close() error {
 	var errs []error
@@ -242,13 +227,4 @@ func (e *Engine) Close() error {
 		errs = append(errs, e.daemon.Stop())
 	}
 	return errors.Join(append(errs, os.RemoveAll(e.helperDir))...)
-}
-
-func noEngine(why string) error {
-	return fmt.Errorf(`no engine: BUILDKIT_HOST is not set, and %s.
-Either use Dagger, with PATH as your clone of Layerproof:
-    dagger -m PATH call --source . check
-or run BuildKit in a Docker container:
-    docker run --detach --privileged --name buildkitd moby/buildkit
-    export BUILDKIT_HOST=docker-container://buildkitd`, why)
 }

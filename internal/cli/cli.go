@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/layerproof/layerproof/internal/problem"
@@ -34,6 +35,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	cancelOnSignal(cancel, stderr)
+	logrus.SetOutput(io.Discard) // BuildKit's client logs there the errors that it also returns
 
 	a := &app{stdout: stdout, stderr: stderr}
 	root := a.root()

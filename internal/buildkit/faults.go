@@ -1,0 +1,86 @@
+package buildkit
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// explain puts a fault of the daemon into plain words, so that no line of a Dockerfile is blamed for it.
+func (e *Engine) explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err == nil {
+		return nil
+	}
+
+	check, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	_, unanswered := e.client.ListWorkers(check)
+	lost := unanswered != nil || status.Code(err) == codes.Unavailable
+
+	dir := daemonDir(e.store)
+	switch {
+	case e.daemon != nil && lost:
+		return privateFault(dir, "ended, and may have been killed or run out of memory", lastWords(dir))
+	case e.daemon != nil && showsDamage(dir, err.Error()):
+		return privateFault(dir, "misses a part of its own state", err.Error())
+	case lost:
+		return fmt.Errorf("lost the connection to BuildKit, which may have been killed or run out of memory; run again (%v)", err) //nolint:errorlint // it is no step's failure, whatever it looked like
+	}
+	return err
+}
+
+// missingState matches what BuildKit says when its databases and its files disagree. The last is about the folder from
+// which a new cache mount is filled.
+var missingState = regexp.MustCompile(`failed to (create|get) snapshot|snapshot \S+ does not exist|blob not found|checksum of ref \S+ "/cache": not found`)
+
+func showsDamage(dir, message string) bool {
+	if strings.Contains(message, syscall.ENOSPC.Error()) {
+		return false
+	}
+	lacksOwnFile := strings.Contains(message, filepath.Join(dir, "state")) && strings.Contains(message, syscall.ENOENT.Error())
+	return lacksOwnFile || missingState.MatchString(message)
+}
+
+// privateFault is the error for anything that is wrong with the private daemon itself.
+func privateFault(dir, what, cause string) error {
+	return fmt.Errorf("the private buildkitd %s: %.300s\nIts log is %s. If this keeps happening, `layerproof cache clear` removes its damaged state",
+		what, cause, daemonLog(dir))
+}
+
+func daemonLog(dir string) string { return filepath.Join(dir, "daemon.log") }
+
+// lastWords gives the line of the daemon's log that says why it ended.
+func lastWords(dir string) string {
+	log, _ := os.ReadFile(daemonLog(dir)) // the message stands without it
+	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
+
+	// A crash ends in a stack trace, whose first line is the cause.
+	crash := slices.IndexFunc(lines, func(line string) bool {
+		return strings.HasPrefix(line, "panic:") || strings.HasPrefix(line, "fatal error:")
+	})
+	if crash >= 0 {
+		return lines[crash]
+	}
+	return lines[len(lines)-1]
+}
+
+func noEngine(why string) error {
+	return fmt.Errorf(`no engine: BUILDKIT_HOST is not set, and %s.
+Either use Dagger, with PATH as your clone of Layerproof:
+    dagger -m PATH call --source . check
+or run BuildKit in a Docker container:
+    docker run --detach --privileged --name buildkitd moby/buildkit
+    export BUILDKIT_HOST=docker-container://buildkitd`, why)
+}
