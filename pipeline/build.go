@@ -146,7 +146,7 @@ func (j *job) buildName() string { return j.Name + "-" + j.architecture() }
 
 // record builds the job's plan, and gives the job its image, its steps and its log.
 func (r *run) record(ctx context.Context, j *job) (err error) {
-	redactor := secrets.NewRedactor(j.secrets)
+	redactor := secrets.NewRedactor(j.plan, j.secrets)
 	recorder := steps.NewRecorder(j.plan, steps.Options{
 		Name: r.label(j.target), Zero: r.started, Display: r.display, Quiet: r.trial != nil, Redactor: redactor, TempDir: r.cache.TempDir,
 	})

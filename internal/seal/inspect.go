@@ -95,7 +95,7 @@ func (s *Sealer) findLeaks(layers []stepLayer) error {
 
 	found := &LeakError{}
 	flow := secrets.Trace(s.plan)
-	redactor := secrets.NewRedactor(s.opts.Secrets)
+	redactor := secrets.NewRedactor(s.plan, s.opts.Secrets)
 
 	for _, l := range layers {
 		for _, seen := range l.Sightings {

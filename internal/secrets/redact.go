@@ -1,10 +1,12 @@
 package secrets
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/plan"
 )
 
 // MinLength is the length from which a secret is looked for in layers. A shorter one would be found by chance.
@@ -18,27 +20,42 @@ type Redactor struct {
 	longest int
 }
 
-// NewRedactor takes the secrets by their ids.
-func NewRedactor(secrets map[string][]byte) *Redactor {
+// NewRedactor takes a build's plan, and its secrets by their ids.
+func NewRedactor(p *plan.Plan, secrets map[string][]byte) *Redactor {
 	r := &Redactor{}
 	for _, secret := range secrets {
-		whole := strings.TrimSpace(string(secret))
-		if whole == "" {
-			continue
-		}
-		r.values = append(r.values, whole)
-		r.longest = max(r.longest, len(whole))
+		r.add(string(secret))
+	}
 
-		// A step may print a file of several lines in part, or with a prefix on each.
-		for line := range strings.Lines(whole) {
-			if line = strings.TrimSpace(line); len(line) >= MinLength && line != whole {
-				r.values = append(r.values, line)
-			}
+	// After `ENV API_TOKEN value`, a step can print the value without the name by which the scanner knows it.
+	variables := map[string]bool{}
+	for _, n := range p.Runs() {
+		for _, variable := range n.Op.GetExec().Meta.Env {
+			variables[variable] = true
 		}
+	}
+	for _, value := range leaks.SecretValues(slices.Sorted(maps.Keys(variables))) {
+		r.add(value)
 	}
 
 	slices.SortFunc(r.values, func(a, b string) int { return len(b) - len(a) })
 	return r
+}
+
+func (r *Redactor) add(secret string) {
+	whole := strings.TrimSpace(secret)
+	if whole == "" {
+		return
+	}
+	r.values = append(r.values, whole)
+	r.longest = max(r.longest, len(whole))
+
+	// A step may print a file of several lines in part, or with a prefix on each.
+	for line := range strings.Lines(whole) {
+		if line = strings.TrimSpace(line); len(line) >= MinLength && line != whole {
+			r.values = append(r.values, line)
+		}
+	}
 }
 
 // Redact gives the text with *** in place of each secret.

@@ -12,6 +12,10 @@ import (
 	"github.com/layerproof/layerproof/internal/words"
 )
 
+// reachesInPiece sets how much of a log is redacted at a time, which is half a megabyte as a rule. Finding a safe cut
+// costs a few times the redactor's reach in extra work, and a piece this large makes up for that.
+const reachesInPiece = 32
+
 // log is what one node printed. Its end is in memory, and all before that is in the spool, redacted.
 type log struct {
 	redactor *secrets.Redactor
@@ -25,8 +29,7 @@ type log struct {
 func (l *log) empty() bool { return len(l.spooled) == 0 && len(l.recent) == 0 }
 
 func (l *log) append(output []byte) {
-	// Finding a safe cut takes a few times the reach in extra work, which a piece this large makes up for.
-	piece := 32 * l.redactor.Reach()
+	piece := reachesInPiece * l.redactor.Reach()
 
 	for len(output) > 0 {
 		n := min(len(output), piece-len(l.recent))
