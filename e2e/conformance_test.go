@@ -103,6 +103,7 @@ func conformanceProject(t *testing.T) (*project, []conformanceCase) {
 	files := txtar.Parse([]byte(read(t, "testdata/conformance.txtar"))).Files
 	files = append(files,
 		txtar.File{Name: "crlf-and-bom", Data: []byte("\ufeffFROM BUSYBOX\r\nRUN echo one \\\r\n  two > /joined\r\nENV A=b\r\n")},
+		txtar.File{Name: "latin-1", Data: []byte("FROM BUSYBOX\n# caf\xe9\nCOPY <<EOF /note\ncaf\xe9\nEOF\nRUN <<EOF\n#!/bin/sh\necho caf\xe9 > /echoed\nEOF\n")},
 		txtar.File{Name: "huge", Data: []byte(hugeDockerfile())})
 	var cases []conformanceCase
 	projectFile := "version: 1\nreplace: {named: ./named}\nimages:\n"

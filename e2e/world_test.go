@@ -195,6 +195,10 @@ func startWorld() (*server, error) {
 	if err := crane.Push(imageOf(native, config, entries...), s.address+"/onbuild:1"); err != nil {
 		return nil, err
 	}
+	config.OnBuild = []string{"COPY --from=build /tool /tool"}
+	if err := crane.Push(imageOf(native, config, entries...), s.address+"/onbuild-from:1"); err != nil {
+		return nil, err
+	}
 	work := filepath.Join(scratch, "work")
 	script := exec.Command("sh", "-ec", `mkdir -p "$0/sub" && cd "$0" && git init -q -b main && echo one > file && echo deep > sub/deep && printf '#!/bin/sh\n' > tool &&
 		chmod 755 tool && ln -s file link && git add . && commit() { git -c user.name=test -c user.email=test@example.invalid commit -qam "$1"; } && commit one &&
