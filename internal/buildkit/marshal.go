@@ -1,10 +1,6 @@
 package buildkit
 
 import (
-	"encoding/json"
-	"path"
-	"slices"
-
 	"github.com/moby/buildkit/solver/pb"
 	"github.com/opencontainers/go-digest"
 	"github.com/tonistiigi/fsutil"
@@ -59,7 +55,7 @@ func (d *definition) marshal(root *plan.Node) (*pb.Definition, error) {
 			inputs = append(inputs, ids[in])
 		}
 		if exec := op.GetExec(); n.NeedsHelper() {
-			source, err := d.local(d.helper, nil)
+			source, err := d.folderSource(d.helper, nil)
 			if err != nil {
 				return nil, err
 			}
@@ -88,32 +84,11 @@ func (d *definition) marshal(root *plan.Node) (*pb.Definition, error) {
 func (d *definition) lower(n *plan.Node) (*pb.Op, error) {
 	switch {
 	case n.Folder != nil:
-		return d.local(n.Folder, d.reads(n.Folder))
+		return d.folderSource(n.Folder, d.reads(n.Folder))
 	case n.Base != nil:
 		return d.engine.imageSource(n.Base.Image.OCI())
 	}
 	return n.Op.CloneVT(), nil
-}
-
-func (d *definition) local(folder *plan.Folder, reads []string) (*pb.Op, error) {
-	attrs := map[string]string{
-		pb.AttrLocalUniqueID: d.engine.id,
-		// By default, the daemon keeps its old copy of a file whose size and time are the same.
-		pb.AttrLocalDiffer: pb.AttrLocalDifferNone,
-	}
-	for key, patterns := range map[string][]string{pb.AttrExcludePatterns: folder.Excludes, pb.AttrFollowPaths: reads} {
-		if len(patterns) > 0 {
-			text, err := json.Marshal(patterns)
-			if err != nil {
-				return nil, err
-			}
-			attrs[key] = string(text)
-		}
-	}
-	name := "folder-" + digest.FromString(path.Join(slices.Concat([]string{folder.Dir}, folder.Excludes, reads)...)).Encoded()[:16]
-	files, err := fsutil.NewFS(folder.Dir)
-	d.folders[name] = files
-	return &pb.Op{Op: &pb.Op_Source{Source: &pb.SourceOp{Identifier: "local://" + name, Attrs: attrs}}}, err
 }
 
 func (e *Engine) imageSource(img *oci.Image) (*pb.Op, error) {
