@@ -61,6 +61,20 @@ func (img *Image) ReadFile(ctx context.Context, f *index.File) ([]byte, error) {
 	return data, err
 }
 
+// Processor says what a regular file was built for. It reads the file only if the index does not say.
+func (img *Image) Processor(ctx context.Context, f *index.File) (index.Processor, error) {
+	if f.Peeked {
+		return f.Processor, nil
+	}
+
+	var processor index.Processor
+	err := img.Read(ctx, []index.Pos{f.Content}, func(_ index.Pos, r io.Reader) (err error) {
+		processor, err = index.ReadProcessor(r)
+		return err
+	})
+	return processor, err
+}
+
 // Accounts reads the image's own passwd and group files, either of which may be missing.
 func (img *Image) Accounts(ctx context.Context) (account.DB, error) {
 	var texts [2]string

@@ -22,9 +22,10 @@ const (
 	FIFO
 	Whiteout
 	Opaque
+	Socket // only a running container has one
 )
 
-var typeNames = [...]string{"file", "dir", "symlink", "hardlink", "char", "block", "fifo", "whiteout", "opaque"}
+var typeNames = [...]string{"file", "dir", "symlink", "hardlink", "char", "block", "fifo", "whiteout", "opaque", "socket"}
 
 var typeFlags = [...]byte{tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeLink, tar.TypeChar, tar.TypeBlock, tar.TypeFifo}
 
@@ -44,7 +45,10 @@ type Entry struct {
 	UID, GID uint32
 	Mode     uint16 // all twelve permission bits
 	Type     Type
-	Extra    *Extra
+	// Processor is that of an executable, if Peeked is set. An index that an earlier release cached has neither.
+	Peeked    bool
+	Processor Processor
+	Extra     *Extra
 }
 
 // Extra holds the rarer parts of an entry.

@@ -53,7 +53,7 @@ func (t *Tree) GlobHistory(pattern string) []*Node { return t.match(pattern, 0, 
 
 func (t *Tree) match(pattern string, first, last int) []*Node {
 	m := matcher{tree: t, first: first, last: last, seen: map[state]bool{}}
-	for _, p := range expandBraces(pattern) {
+	for _, p := range ExpandBraces(pattern) {
 		m.parts = strings.FieldsFunc(path.Clean("/"+p), func(r rune) bool { return r == '/' })
 		clear(m.seen)
 		m.descend(t.root, 0)
@@ -131,8 +131,8 @@ func (m *matcher) enter(n *Node, i int) {
 	}
 }
 
-// expandBraces spells out the alternatives that hold a slash, which matching by component cannot.
-func expandBraces(pattern string) []string {
+// ExpandBraces spells out the alternatives that hold a slash, which matching by component cannot.
+func ExpandBraces(pattern string) []string {
 	depth, open := 0, 0
 	var commas []int
 	for i := 0; i < len(pattern); i++ {
@@ -152,7 +152,7 @@ func expandBraces(pattern string) []string {
 			var all []string
 			from := open
 			for _, to := range append(commas, i) {
-				all = append(all, expandBraces(pattern[:open]+pattern[from+1:to]+pattern[i+1:])...)
+				all = append(all, ExpandBraces(pattern[:open]+pattern[from+1:to]+pattern[i+1:])...)
 				from = to
 			}
 			return all

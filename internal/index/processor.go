@@ -30,17 +30,22 @@ func ProcessorOf(head []byte) Processor {
 	return p
 }
 
-// peekProcessor reads the start of an executable's content, and gives a reader of the whole content again.
-func peekProcessor(e *Entry, content io.Reader) (Processor, io.Reader, error) {
-	if e.Mode&0o111 == 0 || e.Size < processorBytes {
-		return Processor{}, content, nil
+// ReadProcessor reads as much of a file as ProcessorOf needs.
+func ReadProcessor(content io.Reader) (Processor, error) {
+	head, err := io.ReadAll(io.LimitReader(content, processorBytes))
+	return ProcessorOf(head), err
+}
+
+// peekProcessor notes the processor of an executable, and gives a reader of its whole content again.
+func (e *Entry) peekProcessor(content io.Reader) (io.Reader, error) {
+	if e.Mode&0o111 == 0 {
+		return content, nil
 	}
 
-	head := make([]byte, processorBytes)
-	if _, err := io.ReadFull(content, head); err != nil {
-		return Processor{}, nil, err
-	}
-	return ProcessorOf(head), io.MultiReader(bytes.NewReader(head), content), nil
+	var head bytes.Buffer
+	processor, err := ReadProcessor(io.TeeReader(content, &head))
+	e.Processor, e.Peeked = processor, true
+	return io.MultiReader(&head, content), err
 }
 
 // IsELF is false for the zero value.

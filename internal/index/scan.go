@@ -85,6 +85,11 @@ func Scan(r io.Reader, opts Options) ([]Entry, error) {
 }
 
 func (o Options) read(e *Entry, content io.Reader, buf []byte) error {
+	content, err := e.peekProcessor(content)
+	if err != nil {
+		return err
+	}
+
 	reduce := digester(e)
 	if reduce == nil && !o.Sums && o.Tap == nil {
 		return nil // the tar reader skips the content, and the holes of a sparse file at no cost

@@ -58,6 +58,26 @@ func (t *Tree) Root() *Node { return t.root }
 // Top is the number of the last layer, which is -1 for an image with none.
 func (t *Tree) Top() int { return t.layers - 1 }
 
+// PathCount is the number of paths beneath the root: those that any layer held, and those in the final view.
+type PathCount struct{ Ever, Final int }
+
+// CountPaths walks the whole tree.
+func (t *Tree) CountPaths() PathCount {
+	var count PathCount
+	t.root.count(&count)
+	return count
+}
+
+func (n *Node) count(count *PathCount) {
+	for _, c := range n.children {
+		count.Ever++
+		if c.Final() != nil {
+			count.Final++
+		}
+		c.count(count)
+	}
+}
+
 // Name is the last component of the node's path.
 func (n *Node) Name() string { return n.name }
 

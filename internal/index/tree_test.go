@@ -110,7 +110,7 @@ func TestHeaders(t *testing.T) {
 		{Path: "/dev/null", Type: index.CharDevice, Mode: 0o644, ModTime: when, Extra: &index.Extra{Major: 1, Minor: 3}},
 		{Path: "/dev/sda", Type: index.BlockDevice, Mode: 0o644, ModTime: when, Extra: &index.Extra{}},
 		{Path: "/pipe", Type: index.FIFO, Mode: 0o644, ModTime: when},
-		{Path: "/su", Mode: 0o4755, UID: 3_000_000, GID: 7, ModTime: when, Extra: &index.Extra{Xattrs: map[string]string{"user.a": "\x00b"}}},
+		{Path: "/su", Mode: 0o4755, UID: 3_000_000, GID: 7, ModTime: when, Peeked: true, Extra: &index.Extra{Xattrs: map[string]string{"user.a": "\x00b"}}},
 		{Path: "/tmp", Type: index.Dir, Mode: 0o3777, ModTime: when},
 		{Path: "/l", Type: index.Symlink, Mode: 0o777, ModTime: when, Extra: &index.Extra{Link: "x"}},
 	}, entries)
