@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -24,6 +25,10 @@ import (
 // Run, mistakes are in the report.
 func Check(ctx context.Context, ref, contract string, opts Options) (*report.Run, error) {
 	return within(ctx, opts, func(w *workspace) (*report.Run, error) {
+		if err := w.prepareBeside(ctx, reportName, &report.Run{}); err != nil {
+			return nil, err
+		}
+
 		result := &report.Run{Version: report.Version, Project: w.shorten(ref), Started: w.started.UTC(), Images: []report.Image{}}
 		s, err := w.openGiven(ctx, ref)
 		if err == nil {
@@ -47,16 +52,13 @@ func (w *workspace) checkGiven(ctx context.Context, s *source, file string, resu
 	if err != nil {
 		return err
 	}
-	var img *image.Image
-	// An engine reads from the store, and a registry's layers should not be fetched again for their content.
-	if !contract.HasProbes() && (s.local || w.openStore() != nil) {
-		img, err = w.scan(ctx, s, index.Options{})
-	} else if err = w.openStore(); err == nil {
-		img, err = w.pull(ctx, s)
-	}
+
+	subject, err := w.readGiven(ctx, s, contract)
 	if err != nil {
 		return err
 	}
+	img := subject.Image
+
 	if contract.HasProbes() {
 		result.Engine = w.engine.Traits().Name
 	}
@@ -67,14 +69,43 @@ func (w *workspace) checkGiven(ctx context.Context, s *source, file string, resu
 	if w.opts.Out != "" {
 		checked.Folders = size.Folders(img)
 	}
-	w.evaluate(ctx, contract, img, &checked, func(ctx context.Context, ref string) ([]digest.Digest, error) {
-		if ref == "" {
-			ref = contract.Base()
-		}
-		return w.givenBase(ctx, s.Image, ref)
-	})
+
+	warnOfImage(ctx, img, &checked)
+	w.evaluate(ctx, contract, subject, &checked)
 	result.Images = append(result.Images, checked)
 	return nil
+}
+
+// readGiven indexes an image from outside the project, for a contract.
+func (w *workspace) readGiven(ctx context.Context, s *source, contract *checks.Contract) (checks.Subject, error) {
+	subject := checks.Subject{
+		Base: func(ctx context.Context, ref string) ([]digest.Digest, error) {
+			return w.givenBase(ctx, s.Image, cmp.Or(ref, contract.Base()))
+		},
+		Listing: func(ctx context.Context) (oci.Listing, error) { return w.listingOf(ctx, s) },
+	}
+
+	// An engine reads from the store, and a registry's layers should not be fetched again for their content.
+	var err error
+	if !contract.HasProbes() && (s.local || w.openStore() != nil) {
+		subject.Image, err = w.scan(ctx, s, index.Options{})
+		return subject, err
+	}
+
+	if err := w.openStore(); err != nil {
+		return subject, err
+	}
+	stored, err := w.pull(ctx, s)
+	if err != nil {
+		return subject, err
+	}
+
+	subject.Image, subject.Probe = stored, w.prober(stored)
+	if s.local {
+		// Contents come from the bytes that were given, and not from the store's copy of them.
+		subject.Image, err = image.New(s.name, s.Image, stored.Layers())
+	}
+	return subject, err
 }
 
 func platformVariables(p ocispec.Platform) map[string]string {
@@ -108,37 +139,61 @@ func (w *workspace) givenBase(ctx context.Context, img *oci.Image, ref string) (
 	return p.pinnedLayers(ctx, nil, ref, img.Platform())
 }
 
-// evaluate gives an image the verdicts of its contract, if it has one.
-func (w *workspace) evaluate(ctx context.Context, c *checks.Contract, img *image.Image, result *report.Image, base func(context.Context, string) ([]digest.Digest, error)) {
-	if c == nil {
-		return
+// warnOfImage adds what is wrong with an image whether or not it has a contract.
+func warnOfImage(ctx context.Context, img *image.Image, result *report.Image) {
+	warnings, err := checks.Warnings(ctx, img)
+	if err != nil {
+		warnings = []report.Problem{{Message: "the entrypoint could not be read: " + err.Error()}}
 	}
+	result.Warnings = append(result.Warnings, warnings...)
+}
+
+// evaluate gives an image the verdicts of its contract.
+func (w *workspace) evaluate(ctx context.Context, c *checks.Contract, subject checks.Subject, result *report.Image) {
 	defer w.display.Start(result.Name + " check " + c.File).End()
 	started := time.Now()
-	foreign := func() bool {
+
+	platform := subject.Image.OCI().Platform()
+	subject.Foreign = func() bool {
 		builder, err := w.engine.Platform(ctx)
-		return err == nil && builder.Architecture != img.OCI().Platform().Architecture
+		return err == nil && builder.Architecture != platform.Architecture
 	}
-	result.Checks = c.Evaluate(ctx, checks.Subject{Image: img, Probe: w.prober(img), Foreign: foreign, Base: base})
+
+	result.Checks = c.Evaluate(ctx, subject)
+	result.Skipped = c.Skipped(platform)
 	result.Phases.Checks = since(started)
 	for _, check := range result.Checks {
 		result.Status = result.Status.Worse(check.Status)
 	}
 }
 
+// check holds a job's image to its contract, if it has one.
 func (r *run) check(ctx context.Context, j *job) {
-	r.evaluate(ctx, j.contract, j.image, &j.result, func(ctx context.Context, ref string) ([]digest.Digest, error) {
-		if ref == "" {
-			parent := j.draft.Root.Origin()
-			if parent == nil {
-				return nil, nil
-			}
-			base, err := r.resolver(r)(ctx, parent.Ref, parent.Config.Platform)
-			if err != nil {
-				return nil, err
-			}
-			return base.Config.RootFS.DiffIDs, nil
-		}
+	if j.contract == nil {
+		return
+	}
+
+	r.evaluate(ctx, j.contract, checks.Subject{
+		Image:   j.image,
+		Probe:   r.prober(j.image),
+		Base:    func(ctx context.Context, ref string) ([]digest.Digest, error) { return r.baseOf(ctx, j, ref) },
+		Listing: func(context.Context) (oci.Listing, error) { return r.listingOfBuilt(j), nil },
+	}, &j.result)
+}
+
+// baseOf gives the layers of a pinned image or, for the empty reference, of the one that the job was built on.
+func (r *run) baseOf(ctx context.Context, j *job, ref string) ([]digest.Digest, error) {
+	if ref != "" {
 		return r.pinnedLayers(ctx, r, ref, j.platform)
-	})
+	}
+
+	parent := j.draft.Root.Origin()
+	if parent == nil {
+		return nil, nil
+	}
+	base, err := r.resolver(r)(ctx, parent.Ref, parent.Config.Platform)
+	if err != nil {
+		return nil, err
+	}
+	return base.Config.RootFS.DiffIDs, nil
 }

@@ -37,7 +37,7 @@ func (p *project) makeDraft(ctx context.Context, t *target) (err error) {
 	for _, n := range t.draft.Nodes() {
 		for _, err := range p.obstacles(t, n) {
 			if err != nil {
-				problems.Add(t.input.Errorf(n.Line(), "%v", err))
+				problems.Add(t.draft.Errorf(n.Line(), "%v", err))
 			}
 		}
 	}

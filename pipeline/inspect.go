@@ -22,6 +22,10 @@ type SizeOptions struct {
 // Size says where an IMAGE's bytes are. It needs no engine.
 func Size(ctx context.Context, ref string, opts SizeOptions) (*report.Size, error) {
 	return within(ctx, opts.Options, func(w *workspace) (*report.Size, error) {
+		if err := w.prepareBeside(ctx, "size", &report.Size{}); err != nil {
+			return nil, err
+		}
+
 		s, err := w.openGiven(ctx, ref)
 		if err != nil {
 			return nil, err

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
+	"sync"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/layerproof/layerproof/internal/pin"
 	"github.com/layerproof/layerproof/internal/registry"
 	"github.com/layerproof/layerproof/internal/seal"
+	"github.com/layerproof/layerproof/internal/store"
 )
 
 // source is an image from outside the project, whose layers have not been read.
@@ -21,6 +24,9 @@ type source struct {
 	pin.Resolved
 	name  string
 	local bool
+	// archive is the folder or archive that a local image is in, and tag what picked it there.
+	archive *oci.Local
+	tag     string
 }
 
 // open finds an IMAGE. Without a platform it takes the only one, or else this machine's.
@@ -34,14 +40,16 @@ func (w *workspace) open(ctx context.Context, ref string, platform *ocispec.Plat
 		key += fmt.Sprint(entry)
 	}
 	return w.outside.do(key, func() (s *source, err error) {
-		s, pins.Registry = &source{name: ref}, w.registry
-		var path, tag string
-		switch path, tag, s.local = oci.SplitLocal(ref); {
-		case s.local:
-			if s.Image, err = w.openLocal(ctx, path, tag, platform); err != nil {
-				err = fmt.Errorf("%s: %w", w.shorten(ref), err)
-			}
+		path, tag, local := oci.SplitLocal(ref)
+		s = &source{name: ref, local: local, tag: tag}
+		pins.Registry = w.registry
+
+		switch {
+		case local:
 			s.name = w.shorten(ref)
+			if err = w.openLocal(ctx, s, path, platform); err != nil {
+				err = fmt.Errorf("%s: %w", s.name, err)
+			}
 		case platform == nil:
 			s.Resolved, err = pins.Any(ctx, ref)
 		default:
@@ -59,13 +67,14 @@ func (w *workspace) shorten(path string) string {
 	return path
 }
 
-func (w *workspace) openLocal(ctx context.Context, path, tag string, platform *ocispec.Platform) (*oci.Image, error) {
-	local, err := oci.OpenLocal(ctx, path, tag)
-	if err != nil {
-		return nil, err
+func (w *workspace) openLocal(ctx context.Context, s *source, path string, platform *ocispec.Platform) (err error) {
+	if s.archive, err = oci.OpenLocal(ctx, path, s.tag); err != nil {
+		return err
 	}
-	w.own(local)
-	return local.Select(platform)
+	w.own(s.archive)
+
+	s.Image, err = s.archive.Select(platform)
+	return err
 }
 
 // openGiven opens the IMAGE of a command that takes one.
@@ -89,9 +98,42 @@ func (w *workspace) scan(ctx context.Context, s *source, opts index.Options) (*i
 
 // pull brings an image into the store.
 func (w *workspace) pull(ctx context.Context, s *source) (*image.Image, error) {
-	return w.imports.do(s.Image.Descriptor.Digest.String(), func() (*image.Image, error) {
-		return w.read(ctx, s, func() (*image.Image, error) { return seal.Import(ctx, w.cache, s.name, s.Image) })
+	key := s.Image.Descriptor.Digest.String()
+	load := seal.Import
+	if s.local {
+		// Two archives of one image can differ in being whole.
+		key += " " + s.name
+		load = importVerified
+	}
+
+	return w.imports.do(key, func() (*image.Image, error) {
+		return w.read(ctx, s, func() (*image.Image, error) { return load(ctx, w.cache, s.name, s.Image) })
 	})
+}
+
+// importVerified also reads the layers that the store had already. Otherwise an archive that was damaged since it was
+// last read would pass for what it once was.
+func importVerified(ctx context.Context, cache *store.Store, name string, given *oci.Image) (*image.Image, error) {
+	var opened sync.Map
+	watched := *given
+	watched.Blobs = func(ctx context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {
+		opened.Store(desc.Digest, true)
+		return given.Blobs(ctx, desc)
+	}
+
+	img, err := seal.Import(ctx, cache, name, &watched)
+	if err != nil {
+		return nil, err
+	}
+
+	unread := func(i int) bool {
+		_, read := opened.LoadOrStore(given.Manifest.Layers[i].Digest, true)
+		return !read
+	}
+	if err := image.EachLayer(ctx, given, unread, given.VerifyLayer); err != nil {
+		return nil, err
+	}
+	return img, nil
 }
 
 func (w *workspace) read(ctx context.Context, s *source, read func() (*image.Image, error)) (img *image.Image, err error) {

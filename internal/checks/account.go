@@ -5,28 +5,37 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/layerproof/layerproof/internal/helper/account"
+	"github.com/layerproof/layerproof/internal/units"
+)
+
+const (
+	passwdFile = "/etc/passwd"
+	groupFile  = "/etc/group"
 )
 
 type accountCheck struct {
 	common
-	Account string   `yaml:"account,required" doc:"The name or number of a user or a group."`
-	Type    string   `yaml:"type" enum:"user group" doc:"The default is user."`
-	Exists  *bool    `yaml:"exists" doc:"false forbids the account."`
-	UID     *int     `yaml:"uid"`
-	GID     *int     `yaml:"gid"`
-	Home    *string  `yaml:"home"`
-	Shell   *string  `yaml:"shell"`
-	Groups  []string `yaml:"groups" doc:"The user's exact groups, beside its primary one."`
-	Members []string `yaml:"members" doc:"The exact members that the group lists."`
+	Account bareName          `yaml:"account,required" doc:"The name or number of a user or a group."`
+	Type    string            `yaml:"type" enum:"user group" doc:"The default is user."`
+	Exists  *bool             `yaml:"exists" doc:"false forbids the account."`
+	UID     oneOf[int]        `yaml:"uid"`
+	GID     oneOf[int]        `yaml:"gid"`
+	Home    oneOf[string]     `yaml:"home"`
+	Shell   oneOf[string]     `yaml:"shell"`
+	Groups  oneOf[[]bareName] `yaml:"groups" doc:"The user's exact groups, beside its primary one."`
+	Members oneOf[[]bareName] `yaml:"members" doc:"The exact members that the group lists."`
 }
 
-func (c *accountCheck) subject() string { return c.Account }
+func (c *accountCheck) subject() string { return string(c.Account) }
 
 func (c *accountCheck) Validate() error {
 	ofUser := c.UID != nil || c.Home != nil || c.Shell != nil || c.Groups != nil
 	switch {
+	case c.Account.isGlob() || strings.ContainsAny(string(c.Account), ":/"):
+		return fmt.Errorf("%q is not the name or number of one user or group; give each a check of its own", c.Account)
 	case c.Type == "group" && ofUser:
 		return errors.New("a group has only `gid` and `members`")
 	case c.Type != "group" && c.Members != nil:
@@ -42,52 +51,88 @@ func (c *accountCheck) evaluate(e *evaluation) error {
 	if err != nil {
 		return err
 	}
-	user, known := db.User(c.Account)
-	group, isGroup := db.Group(c.Account)
-	file, what, gid := "/etc/passwd", "user "+c.Account, user.GID
+
 	if c.Type == "group" {
-		file, what, gid, known = "/etc/group", "group "+c.Account, group.GID, isGroup
-	}
-	differ := func(file, expected, found string) {
-		if f, err := e.tree.Stat(file); err == nil {
-			e.blame(f, expected, found)
-		} else {
-			e.miss(file, expected, found)
-		}
-	}
-	compare := func(file, name, want, have string) {
-		if want != have {
-			differ(file, fmt.Sprintf("%s to have %s %s", what, name, want), have)
-		}
-	}
-	switch {
-	case known && forbidden(c.Exists):
-		differ(file, "no "+what, "one")
-	case !known && !forbidden(c.Exists):
-		differ(file, "the "+what, "none")
-		return nil
-	}
-	if c.UID != nil {
-		compare(file, "uid", strconv.Itoa(*c.UID), fmt.Sprint(user.UID))
-	}
-	if c.GID != nil {
-		compare(file, "gid", strconv.Itoa(*c.GID), fmt.Sprint(gid))
-	}
-	if c.Home != nil {
-		compare(file, "home", *c.Home, user.Home)
-	}
-	if c.Shell != nil {
-		compare(file, "shell", *c.Shell, user.Shell)
-	}
-	if c.Groups != nil {
-		primary, _ := db.Group(fmt.Sprint(user.GID))
-		want := slices.DeleteFunc(slices.Clone(c.Groups), func(name string) bool { return name == primary.Name })
-		compare("/etc/group", "groups", set(want), set(otherGroups(db, user)))
-	}
-	if c.Members != nil {
-		compare(file, "members", set(c.Members), set(group.Members))
+		c.testGroup(e, db)
+	} else {
+		c.testUser(e, db)
 	}
 	return nil
+}
+
+func (c *accountCheck) testUser(e *evaluation, db account.DB) {
+	user, known := db.User(string(c.Account))
+	entry := accountEntry{e, passwdFile, "user " + string(c.Account)}
+	if !entry.testExists(known, c.Exists, units.Count(len(db.Users), "user")) {
+		return
+	}
+
+	groups := set(otherGroups(db, user))
+	e.saw("%s is %d:%d with home %s, shell %s and groups %s", user.Name, user.UID, user.GID, user.Home, user.Shell, groups)
+
+	entry.compare("uid", convert(c.UID, strconv.Itoa), fmt.Sprint(user.UID))
+	entry.compare("gid", convert(c.GID, strconv.Itoa), fmt.Sprint(user.GID))
+	entry.compare("home", c.Home, user.Home)
+	entry.compare("shell", c.Shell, user.Shell)
+
+	primary, _ := db.Group(fmt.Sprint(user.GID))
+	besidePrimary := func(names []bareName) string {
+		return set(slices.DeleteFunc(slices.Clone(names), func(name bareName) bool { return string(name) == primary.Name }))
+	}
+	entry.file = groupFile
+	entry.compare("groups", convert(c.Groups, besidePrimary), groups)
+}
+
+func (c *accountCheck) testGroup(e *evaluation, db account.DB) {
+	group, known := db.Group(string(c.Account))
+	entry := accountEntry{e, groupFile, "group " + string(c.Account)}
+	if !entry.testExists(known, c.Exists, units.Count(len(db.Groups), "group")) {
+		return
+	}
+
+	e.saw("%s is group %d with members %s", group.Name, group.GID, set(group.Members))
+	entry.compare("gid", convert(c.GID, strconv.Itoa), fmt.Sprint(group.GID))
+	entry.compare("members", convert(c.Members, set), set(group.Members))
+}
+
+// accountEntry is the line of the passwd or group file that a check is about.
+type accountEntry struct {
+	e          *evaluation
+	file, what string
+}
+
+// testExists reports whether the account is there to be tested further.
+func (a accountEntry) testExists(known bool, wanted *bool, read string) bool {
+	if known {
+		if forbidden(wanted) {
+			a.differs("no "+a.what, "one")
+		}
+		return true
+	}
+
+	if _, err := a.e.tree.Stat(a.file); err != nil {
+		a.e.saw("no %s, so no %s", a.file, a.what)
+	} else {
+		a.e.saw("%s in %s, no %s", read, a.file, a.what)
+	}
+	if !forbidden(wanted) {
+		a.differs("the "+a.what, "none")
+	}
+	return false
+}
+
+func (a accountEntry) compare(name string, want oneOf[string], have string) {
+	if !is(want, have) {
+		a.differs(fmt.Sprintf("%s to have %s %s", a.what, name, want), have)
+	}
+}
+
+func (a accountEntry) differs(expected, found string) {
+	if f, err := a.e.tree.Stat(a.file); err == nil {
+		a.e.blame(f, expected, found)
+	} else {
+		a.e.miss(a.file, expected, found)
+	}
 }
 
 func otherGroups(db account.DB, user account.User) []string {
@@ -98,9 +143,4 @@ func otherGroups(db account.DB, user account.User) []string {
 		}
 	}
 	return names
-}
-
-// set gives one text for any order of the same items.
-func set(items []string) string {
-	return "[" + list(slices.Compact(slices.Sorted(slices.Values(items)))) + "]"
 }

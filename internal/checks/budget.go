@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -31,61 +32,100 @@ func (b *budget) Validate() error {
 	if b.Most.Download != nil && b.Except != nil {
 		return errors.New("`except` cannot apply to `download`, since a layer is compressed whole; give that limit a budget of its own")
 	}
-	return nil
+	return checkLeavesSome(b.Except, []pattern{"/**"})
 }
 
 func (b *budget) evaluate(e *evaluation) error {
-	layers, first := e.Image.LayerSizes(), 0
-	if b.WithoutBase {
-		inherited, err := e.Base(e.ctx, "")
-		if err != nil {
-			return err
-		}
-		if first = len(inherited); sharedLayers(e, inherited) < first {
-			return errors.New("the image does not start with the layers of its base, so they cannot be left out")
-		}
+	layers, err := b.layers(e)
+	if err != nil {
+		return err
 	}
-	excepted := e.nodes(b.Except)
-	for _, c := range e.Image.Contents() {
-		if l := &layers[c.File.Content.Layer]; excepted.covers(c.File.Node) {
-			if l.Stored -= c.File.Size; c.Hidden() {
-				l.Hidden -= c.File.Size
-			}
-		}
-	}
-	layers = layers[first:]
-	counted := map[string]bool{}
-	total := func(name string, most *byteCount, of func(report.Layer) int64) {
-		var sum, largest int64
-		var blamed *report.Origin
-		for _, l := range layers {
-			n := of(l)
-			if sum += n; n > largest {
-				largest, blamed = n, &l.Origin
-			}
-		}
-		if most != nil && sum > int64(*most) {
-			found := fmt.Sprintf("%s, and the largest part is %s", byteCount(sum), byteCount(largest))
-			e.report(report.Finding{Expected: fmt.Sprintf("%s of at most %s", name, most), Found: found, Origin: blamed})
-		}
-	}
-	total("download", b.Most.Download, func(l report.Layer) int64 {
-		if counted[l.Digest] {
+
+	downloaded := map[string]bool{}
+	testTotal(e, "download", b.Most.Download, layers, func(l report.Layer) int64 {
+		if downloaded[l.Digest] {
 			return 0
 		}
-		counted[l.Digest] = true
+		downloaded[l.Digest] = true
 		return l.Download
 	})
-	total("stored", b.Most.Stored, func(l report.Layer) int64 { return l.Stored })
-	total("visible", b.Most.Visible, func(l report.Layer) int64 { return l.Stored - l.Hidden })
-	total("hidden", b.Most.Hidden, func(l report.Layer) int64 { return l.Hidden })
-	if most := b.Most.Layers; most != nil && len(layers) > *most {
-		e.miss("", fmt.Sprintf("at most %d layers", *most), fmt.Sprint(len(layers)))
+	testTotal(e, "stored", b.Most.Stored, layers, func(l report.Layer) int64 { return l.Stored })
+	testTotal(e, "visible", b.Most.Visible, layers, func(l report.Layer) int64 { return l.Stored - l.Hidden })
+	testTotal(e, "hidden", b.Most.Hidden, layers, func(l report.Layer) int64 { return l.Hidden })
+	b.testLayers(e, layers)
+	return nil
+}
+
+// layers gives the sizes of the layers that count, less what is excepted.
+func (b *budget) layers(e *evaluation) ([]report.Layer, error) {
+	layers := e.Image.LayerSizes()
+	excepted := e.nodes(b.Except)
+	for _, c := range e.Image.Contents() {
+		if !excepted.covers(c.File.Node) {
+			continue
+		}
+
+		l := &layers[c.File.Content.Layer]
+		l.Stored -= c.File.Size
+		if c.Hidden() {
+			l.Hidden -= c.File.Size
+		}
 	}
+
+	if !b.WithoutBase {
+		return layers, nil
+	}
+	inherited, err := e.baseLayers("")
+	if err != nil {
+		return nil, err
+	}
+	if sharedLayers(e, inherited) < len(inherited) {
+		return nil, errors.New("the image does not start with the layers of its base, so they cannot be left out")
+	}
+	return layers[len(inherited):], nil
+}
+
+// testTotal holds the sum of one size over the layers to its limit, and blames the layer with the largest part.
+func testTotal(e *evaluation, name string, most *byteCount, layers []report.Layer, of func(report.Layer) int64) {
+	if most == nil {
+		return
+	}
+
+	var sum, largest byteCount
+	var blamed *report.Origin
 	for _, l := range layers {
-		if most := b.Most.Layer; most != nil && l.Stored > int64(*most) {
+		size := byteCount(of(l))
+		sum += size
+		if size > largest {
+			largest, blamed = size, &l.Origin
+		}
+	}
+
+	e.saw("%s %s of %s", name, units.Bytes(int64(sum)), units.Bytes(int64(*most)))
+	if sum > *most {
+		found := fmt.Sprintf("%s, and the largest part is %s", sum, largest)
+		e.report(report.Finding{Expected: fmt.Sprintf("%s of at most %s", name, most), Found: found, Origin: blamed})
+	}
+}
+
+func (b *budget) testLayers(e *evaluation, layers []report.Layer) {
+	if most := b.Most.Layers; most != nil {
+		e.saw("%s of %d", units.Count(len(layers), "layer"), *most)
+		if len(layers) > *most {
+			e.miss("", fmt.Sprintf("at most %d layers", *most), fmt.Sprint(len(layers)))
+		}
+	}
+
+	most := b.Most.Layer
+	if most == nil {
+		return
+	}
+	var largest int64
+	for _, l := range layers {
+		largest = max(largest, l.Stored)
+		if l.Stored > int64(*most) {
 			e.report(report.Finding{Expected: "a layer of at most " + most.String(), Found: byteCount(l.Stored).String(), Origin: &l.Origin})
 		}
 	}
-	return nil
+	e.saw("largest layer %s of %s", units.Bytes(largest), units.Bytes(int64(*most)))
 }

@@ -2,18 +2,16 @@
 package checks
 
 import (
-	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/layerproof/layerproof/internal/leaks"
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
@@ -29,25 +27,29 @@ type Contract struct {
 type kind interface {
 	// subject is what the check is about, for its default name.
 	subject() string
-	// evaluate reports each way in which the image falls short to e. An error means that there is no verdict.
+	// evaluate reports each way in which the image falls short to e, and what it examined through e.saw: without that, a
+	// pass becomes an error. An error means that there is no verdict.
 	evaluate(e *evaluation) error
 }
 
 var kinds = map[string]func() kind{
-	"absent":   func() kind { return &absent{} },
-	"path":     func() kind { return &pathCheck{} },
-	"tree":     func() kind { return &tree{} },
-	"content":  func() kind { return &content{} },
-	"package":  func() kind { return &packageCheck{} },
-	"account":  func() kind { return &accountCheck{} },
-	"command":  func() kind { return &command{} },
-	"config":   func() kind { return &config{} },
-	"secrets":  func() kind { return &secrets{} },
-	"access":   func() kind { return &access{} },
-	"run":      func() kind { return &run{} },
-	"scenario": func() kind { return &scenario{} },
-	"budget":   func() kind { return &budget{} },
-	"base":     func() kind { return &base{} },
+	"absent":      func() kind { return &absent{} },
+	"path":        func() kind { return &pathCheck{} },
+	"tree":        func() kind { return &tree{} },
+	"content":     func() kind { return &content{} },
+	"package":     func() kind { return &packageCheck{} },
+	"account":     func() kind { return &accountCheck{} },
+	"command":     func() kind { return &command{} },
+	"config":      func() kind { return &config{} },
+	"secrets":     func() kind { return &secrets{} },
+	"access":      func() kind { return &access{} },
+	"run":         func() kind { return &run{} },
+	"scenario":    func() kind { return &scenario{} },
+	"budget":      func() kind { return &budget{} },
+	"base":        func() kind { return &base{} },
+	"elf":         func() kind { return &elfCheck{} },
+	PlatformsKind: func() kind { return &platformsCheck{} },
+	"annotations": func() kind { return &annotations{} },
 }
 
 // common has the keys that every check takes. Each kind embeds it.
@@ -56,21 +58,7 @@ type common struct {
 	When when   `yaml:"when" doc:"Limits the check to some platforms."`
 }
 
-type when struct {
-	Platform []platform `yaml:"platform,required" doc:"The platforms on which the check applies."`
-}
-
-func (w *when) Validate() error { return needs("platform", len(w.Platform)) }
-
 func (c *common) shared() *common { return c }
-
-type platform string
-
-func (p *platform) UnmarshalText(text []byte) error {
-	parsed, err := oci.ParsePlatform(string(text))
-	*p = platform(oci.FormatPlatform(parsed))
-	return err
-}
 
 type check struct {
 	kind
@@ -108,6 +96,9 @@ func (c *check) DecodeYAML(d *yamlfile.Decoder, _ string, n *yamlfile.Node) {
 	}
 }
 
+// title is the check's name, fit for a report.
+func (c *check) title() string { return words.Shorten(leaks.Redact(c.name), 120) }
+
 func (*check) Schema() yamlfile.Schema {
 	var forms []yamlfile.Schema
 	for _, name := range slices.Sorted(maps.Keys(kinds)) {
@@ -123,7 +114,7 @@ type document struct {
 
 // Schema gives the JSON Schema of a contract.
 func Schema() ([]byte, error) {
-	return yamlfile.DocumentSchema("Layerproof contract", version, document{})
+	return yamlfile.DocumentSchema("Layerproof contract", version, document{}, allowReferences)
 }
 
 // Load reads a contract, or a container-structure-test file. A relative name is within dir, and messages use it as it is.
@@ -137,9 +128,11 @@ func Load(dir, name string, variables map[string]string) (*Contract, error) {
 }
 
 // Parse reads a contract that has no variables, and includes no other.
-func Parse(name string, text []byte) (*Contract, error) {
+func Parse(name string, text []byte) (*Contract, error) { return parse(name, text, nil) }
+
+func parse(name string, text []byte, variables map[string]string) (*Contract, error) {
 	n, err := yamlfile.Parse(name, text)
-	l := loader{loaded: map[string]bool{}}
+	l := loader{variables: variables, loaded: map[string]bool{}}
 	l.add(name, n, err, nil)
 	return &Contract{File: name, checks: l.checks}, l.problems.Err()
 }
@@ -187,10 +180,10 @@ func (l *loader) add(name string, n *yamlfile.Node, err error, including []strin
 	}
 	d := yamlfile.Decoder{File: name, Dir: filepath.Dir(l.path(name)), Problems: problem.Of(err)}
 	var doc document
-	if n.Get("schemaVersion") != nil {
+	if isStructureFile(n) {
 		doc.Checks = structureTests(&d, n)
 	} else {
-		d.Expand = l.expand
+		d.Expand, d.Substitute = l.expand, follow
 		d.Document(n, version, &doc)
 	}
 	faulted := d.Faulted()
@@ -219,38 +212,11 @@ func (l *loader) add(name string, n *yamlfile.Node, err error, including []strin
 	l.checks = append(l.checks, doc.Checks...)
 }
 
-// UnknownVariable is in the message about a variable that has no value.
-const UnknownVariable = "is not a build argument of the image"
-
-// A variable has a syntax that no shell uses, so that a probe's own $VAR and ${VAR} need no escaping.
-// "$${{" stands for a literal "${{".
-var variable = regexp.MustCompile(`\$\$\{\{|\$\{\{\s*([^{}]*?)\s*\}\}`)
-
-func (l *loader) expand(text string) (string, error) {
-	if !strings.Contains(text, "${{") {
-		return text, nil
-	}
-	var errs []error
-	text = variable.ReplaceAllStringFunc(text, func(use string) string {
-		if strings.HasPrefix(use, "$$") {
-			return use[1:]
-		}
-		name := variable.FindStringSubmatch(use)[1]
-		value, ok := l.variables[name]
-		if !ok {
-			errs = append(errs, fmt.Errorf("%s %s (%s); declare it with ARG, or give --var %s=VALUE",
-				name, UnknownVariable, problem.Hint(name, slices.Sorted(maps.Keys(l.variables))), name))
-		}
-		return value
-	})
-	return text, errors.Join(errs...)
-}
-
-// Base gives the reference of the contract's first base check, or "".
+// Base gives the reference of the contract's first base check that names just one, or "".
 func (c *Contract) Base() string {
 	for _, check := range c.checks {
-		if b, ok := check.kind.(*base); ok {
-			return b.Ref
+		if b, ok := check.kind.(*base); ok && len(b.Refs) == 1 {
+			return b.Refs[0]
 		}
 	}
 	return ""

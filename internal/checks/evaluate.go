@@ -26,6 +26,9 @@ import (
 // MaxFindings is how many findings a check lists before it only counts them.
 const MaxFindings = 20
 
+// maxText is the length to which evidence, and each part of a finding, is cut.
+const maxText = 500
+
 // Prober runs a probe in a new container of the image.
 type Prober func(ctx context.Context, title string, p helper.Probe, c helper.Confinement) ([]helper.Outcome, error)
 
@@ -37,12 +40,15 @@ type Subject struct {
 	Foreign func() bool
 	// Base gives the diff IDs of a pinned image. The empty reference stands for the one that Image was built on.
 	Base func(ctx context.Context, ref string) ([]digest.Digest, error)
+	// Listing gives the whole that Image is one platform of.
+	Listing func(ctx context.Context) (oci.Listing, error)
 }
 
 // survey is what the checks of one image share.
 type survey struct {
 	Subject
 	tree     *index.Tree
+	paths    func() index.PathCount
 	accounts func() (account.DB, error)
 	packages func() ([]image.Package, error)
 	taps     map[index.Pos][]tap
@@ -61,44 +67,85 @@ type evaluation struct {
 
 // Evaluate gives a verdict on each check that applies to the image's platform. No verdict stops another check.
 func (c *Contract) Evaluate(ctx context.Context, subject Subject) []report.Check {
-	here := platform(oci.FormatPlatform(subject.Image.OCI().Platform()))
-	checks := slices.DeleteFunc(slices.Clone(c.checks), func(c *check) bool { return c.platforms != nil && !slices.Contains(c.platforms, here) })
+	here := subject.Image.OCI().Platform()
+	checks := slices.DeleteFunc(slices.Clone(c.checks), func(c *check) bool { return !c.appliesTo(here) })
 	if len(checks) == 0 {
-		return []report.Check{{Name: "the contract applies", Kind: "when", Status: report.Error, File: c.File, Error: fmt.Sprintf("no check applies to %s, so nothing was proved; add one", here)}}
+		return []report.Check{{
+			Name: "the contract applies", Kind: "when", Status: report.Error, File: c.File,
+			Error: fmt.Sprintf("no check applies to %s, so nothing was proved; add one", oci.FormatPlatform(here)),
+		}}
 	}
-	s := &survey{
-		Subject: subject, tree: subject.Image.Tree(), taps: map[index.Pos][]tap{},
-		accounts: sync.OnceValues(func() (account.DB, error) { return subject.Image.Accounts(ctx) }),
-		packages: sync.OnceValues(func() ([]image.Package, error) { return subject.Image.Packages(ctx) }),
-	}
+	return evaluateAll(ctx, subject, checks)
+}
+
+// evaluateAll runs the probes side by side, and meanwhile the other checks, which share one pass over the layers.
+func evaluateAll(ctx context.Context, subject Subject, checks []*check) []report.Check {
+	s := newSurvey(ctx, subject)
 	results := make([]report.Check, len(checks))
+
 	var probes sync.WaitGroup
 	var readers []*evaluation
 	for i, c := range checks {
-		results[i] = report.Check{Name: words.Shorten(leaks.Redact(c.name), 120), Kind: c.kindName, Status: report.Pass, File: c.file, Line: c.line}
+		results[i] = report.Check{Name: c.title(), Kind: c.kindName, Status: report.Pass, File: c.file, Line: c.line}
 		e := &evaluation{survey: s, ctx: ctx, result: &results[i]}
 		if c.isProbe() {
 			probes.Go(func() { e.abort(c.evaluate(e)) })
 			continue
 		}
+
 		started := time.Now()
 		e.abort(c.evaluate(e))
-		if results[i].Seconds = time.Since(started).Seconds(); e.later != nil {
+		results[i].Seconds = time.Since(started).Seconds()
+		if e.later != nil {
 			readers = append(readers, e)
 		}
 	}
+
+	s.serve(ctx, readers)
+	probes.Wait()
+
+	hideVariables(results, subject.Image.OCI().Config.Config.Env)
+	for i := range results {
+		requireEvidence(&results[i])
+	}
+	return results
+}
+
+// requireEvidence is the one way out for every verdict, so that no kind of check can pass without saying what it saw.
+func requireEvidence(result *report.Check) {
+	result.Evidence = words.Shorten(result.Evidence, maxText)
+	if result.Status == report.Pass && result.Evidence == "" {
+		result.Status = report.Error
+		result.Error = "the check examined nothing, so it proves nothing; give it a rule"
+	}
+}
+
+func newSurvey(ctx context.Context, subject Subject) *survey {
+	tree := subject.Image.Tree()
+	return &survey{
+		Subject:  subject,
+		tree:     tree,
+		taps:     map[index.Pos][]tap{},
+		paths:    sync.OnceValue(tree.CountPaths),
+		accounts: sync.OnceValues(func() (account.DB, error) { return subject.Image.Accounts(ctx) }),
+		packages: sync.OnceValues(func() ([]image.Package, error) { return subject.Image.Packages(ctx) }),
+	}
+}
+
+// serve reads the contents that checks asked for, and lets those checks finish.
+func (s *survey) serve(ctx context.Context, readers []*evaluation) {
 	started := time.Now()
 	err := s.readContents(ctx)
+
 	for _, e := range readers {
-		if e.abort(err); e.result.Status != report.Error {
+		e.abort(err)
+		if e.result.Status != report.Error {
 			for _, judge := range e.later {
 				judge()
 			}
 		}
 		e.result.Seconds += time.Since(started).Seconds()
 	}
-	probes.Wait()
-	return results
 }
 
 // readContents serves every check in one pass over the layers.
@@ -154,6 +201,9 @@ func (e *evaluation) saw(format string, args ...any) {
 	e.result.Evidence += printable(fmt.Sprintf(format, args...))
 }
 
+// passing reports whether the check has neither a finding nor an error so far.
+func (e *evaluation) passing() bool { return e.result.Status == report.Pass }
+
 func (e *evaluation) abort(err error) {
 	if err != nil {
 		e.result.Status, e.result.Error = report.Error, leaks.Redact(err.Error())
@@ -161,16 +211,18 @@ func (e *evaluation) abort(err error) {
 }
 
 func (e *evaluation) report(f report.Finding) {
-	if e.result.Status = e.result.Status.Worse(report.Fail); len(e.result.Findings) < MaxFindings {
-		f.Path, f.Expected, f.Found = printable(f.Path), printable(f.Expected), printable(f.Found)
-		e.result.Findings = append(e.result.Findings, f)
-	} else {
+	e.result.Status = e.result.Status.Worse(report.Fail)
+	if len(e.result.Findings) == MaxFindings {
 		e.result.More++
+		return
 	}
+
+	f.Path, f.Expected, f.Found = printable(f.Path), printable(f.Expected), printable(f.Found)
+	e.result.Findings = append(e.result.Findings, f)
 }
 
 // printable is for any text of a finding, since a config, a link or a build argument can be long, or hold a secret.
-func printable(text string) string { return words.Shorten(leaks.Redact(text), 500) }
+func printable(text string) string { return words.Shorten(leaks.Redact(text), maxText) }
 
 // miss reports a finding that no layer is to blame for.
 func (e *evaluation) miss(path, expected, found string) {
@@ -217,6 +269,8 @@ func describe(f *index.File) string {
 		return "a folder"
 	case index.Regular:
 		return "a file"
+	case index.Socket:
+		return "a socket"
 	case index.FIFO:
 		return "a FIFO"
 	default:

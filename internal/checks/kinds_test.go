@@ -127,7 +127,7 @@ var kindCases = [][2]string{
 
 	{`tree: /home/app, owner: "app:app", forbid: 0007, dirs: {require: 0750}, files: {forbid: 0111}, entries: [state], size: 13, symlinks: false`, ``},
 	{`tree: /usr, forbid: 6000, except: /bin/su`, ``},
-	{`tree: /home/*, owner: root, except: /home`, ``},
+	{`tree: /home/*, owner: root, except: /home/app`, "error: `except` leaves nothing to look at, so the check would prove nothing; narrow it"},
 	{`tree: /usr, forbid: 6000`, `/usr/bin/su: expected none of the mode bits 6000, found 4755 +1`},
 	{`tree: /home/app, files: {require: 0044}`, `/home/app/state: expected all of the mode bits 0044, found 0640 +2`},
 	{`tree: /home/app, entries: [other]`, "/home/app/state: expected only the listed entries, found a file +2\n/home/app/other: expected this listed entry, found nothing"},
@@ -142,7 +142,8 @@ var kindCases = [][2]string{
 	{`content: /app/config.json, json: {port: 80, debug: false, v: 1.10, /a.b/1: {c: null}}`, ``},
 	{`content: /app/config.yaml, yaml: {log.level: info}`, ``},
 	{`content: /app/config.*, contains: port, match: any`, ``},
-	{`content: /srv/*, contains: port, match: none`, ``},
+	{`content: /app/*.ini, contains: port, match: none`, ``},
+	{`content: /srv/*, contains: port, match: none`, "error: the image has no folder /srv, so the check would prove nothing; correct it, or use `absent`"},
 	{`content: /app/config.*, contains: port`, `/app/config.yaml: expected it to contain "port", found no such text +2`},
 	{`content: /app/config.*, contains: port, match: none`, `/app/config.json: expected no file to meet the rules, found that this one does +2`},
 	{`content: /app/*.yaml, contains: port, match: any`, `/app/config.yaml: expected it or another of the files to contain "port", found no such text +2`},
@@ -297,7 +298,7 @@ func TestContentThatCannotBeReadIsNoPass(t *testing.T) {
 func BenchmarkEvaluate(b *testing.B) {
 	for _, c := range [][2]int{{10_000, 10}, {100_000, 10}, {10_000, 100}, {10_000, 1000}} {
 		b.Run(fmt.Sprintf("files=%d/checks=%d", c[0], c[1]), func(b *testing.B) {
-			const five = "  - absent: '**/*.pem'\n  - {tree: /opt, forbid: 2}\n  - {content: /opt/1/1/*, lacks: x1}\n  - {package: a, exists: false}\n  - budget: {stored: 1GB}\n"
+			const five = "  - absent: '**/*.pem'\n  - {tree: /opt, forbid: 2}\n  - {content: /opt/1/1/*, lacks: x1}\n  - {command: a, resolves: none}\n  - budget: {stored: 1GB}\n"
 			img, text := it.Many(c[0], 10).Scan(b), []byte(head+"  - secrets: none\n"+strings.Repeat(five, c[1]/5))
 			b.ReportAllocs()
 			for b.Loop() {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -18,10 +19,19 @@ func (n *bareName) UnmarshalText(text []byte) error {
 	return checkName(string(text))
 }
 
+// isGlob spares the command [.
+func (n bareName) isGlob() bool {
+	return strings.ContainsAny(string(n), "*?{]")
+}
+
 func checkName(name string) error {
-	parts := strings.FieldsFunc(name, separatesNames)
+	// YAML joins a list that lacks its first dash into "curl - wget".
+	parts := slices.DeleteFunc(strings.FieldsFunc(name, separatesNames), func(part string) bool { return part == "-" })
 	if len(parts) == 0 {
 		return errors.New("the name is empty; give one")
+	}
+	if err := checkNoShellVariable(name, bracedVariable); err != nil {
+		return err
 	}
 	if len(parts) > 1 {
 		return fmt.Errorf("%q looks like several names; write a list, as [%s]", name, list(parts))

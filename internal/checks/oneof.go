@@ -36,14 +36,22 @@ func (*oneOf[T]) Schema() yamlfile.Schema {
 // allows reports whether any of the values fits. Where none was given, everything does.
 func (o oneOf[T]) allows(fits func(T) bool) bool { return o == nil || slices.ContainsFunc(o, fits) }
 
+// is reports whether have is among the values, or none was given.
+func is[T comparable](want oneOf[T], have T) bool { return want == nil || slices.Contains(want, have) }
+
+// convert gives the same alternatives in another form, and nil for nil.
+func convert[T, U any](values []T, form func(T) U) oneOf[U] {
+	var converted oneOf[U]
+	for _, v := range values {
+		converted = append(converted, form(v))
+	}
+	return converted
+}
+
 // String gives "a or b".
 func (o oneOf[T]) String() string { return o.join(func(v T) string { return fmt.Sprint(v) }) }
 
 // join is String for values that need a format of their own.
 func (o oneOf[T]) join(format func(T) string) string {
-	texts := make([]string, len(o))
-	for i, v := range o {
-		texts[i] = format(v)
-	}
-	return strings.Join(texts, " or ")
+	return strings.Join(convert(o, format), " or ")
 }

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -13,20 +12,36 @@ import (
 
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
 type pathCheck struct {
 	common
-	Paths        []pattern    `yaml:"path,required" doc:"Paths or globs that must exist. The last component is not followed."`
-	Type         string       `yaml:"type" enum:"file dir symlink char block fifo"`
-	Owner        owner        `yaml:"owner" doc:"user:group, user or :group. Names come from the image's own files."`
-	Mode         *mode        `yaml:"mode" doc:"All twelve bits, in octal."`
-	Size         *sizeRange   `yaml:"size" doc:"An exact size, or {min, max}."`
-	Target       string       `yaml:"target" doc:"A symlink's text."`
-	SHA256       checksum     `yaml:"sha256" doc:"The digest of a file's content."`
-	Capabilities []capability `yaml:"capabilities" doc:"The exact file capabilities that are permitted. [] stands for none."`
+	Paths        []pattern                  `yaml:"path,required" doc:"Paths or globs that must exist. The last component is not followed."`
+	Type         oneOf[fileType]            `yaml:"type"`
+	Owner        oneOf[owner]               `yaml:"owner" doc:"user:group, user or :group. Names come from the image's own files."`
+	Mode         oneOf[mode]                `yaml:"mode" doc:"All twelve bits, in octal."`
+	Size         oneOf[interval[byteCount]] `yaml:"size" doc:"An exact size, or {min, max}."`
+	Target       oneOf[nonEmpty]            `yaml:"target" doc:"A symlink's text."`
+	SHA256       oneOf[checksum]            `yaml:"sha256" doc:"The digest of a file's content."`
+	Capabilities oneOf[[]capability]        `yaml:"capabilities" doc:"The exact file capabilities that are permitted. [] stands for none."`
 }
+
+type fileType string
+
+var fileTypes = []string{"file", "dir", "symlink", "char", "block", "fifo", "socket"}
+
+func (t *fileType) UnmarshalText(text []byte) error {
+	*t = fileType(text)
+	if !slices.Contains(fileTypes, string(text)) {
+		return fmt.Errorf("unknown value %q (%s)", text, problem.Hint(string(text), fileTypes))
+	}
+	return nil
+}
+
+func (*fileType) Schema() yamlfile.Schema { return yamlfile.Schema{"enum": fileTypes} }
 
 type checksum string
 
@@ -38,62 +53,25 @@ func (c *checksum) UnmarshalText(text []byte) error {
 	return nil
 }
 
-type bounds struct {
-	Min *byteCount `yaml:"min"`
-	Max *byteCount `yaml:"max"`
-}
-
-func (b *bounds) Validate() error {
-	if b.Min == nil && b.Max == nil {
-		return errors.New("size needs `min` or `max`")
-	}
-	return nil
-}
-
-type sizeRange struct{ bounds bounds }
-
-func (s *sizeRange) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
-	if n.Kind == yamlfile.Map {
-		d.Decode(key, n, &s.bounds)
-		return
-	}
-	d.Decode(key, n, &s.bounds.Min)
-	s.bounds.Max = s.bounds.Min
-}
-
-func (*sizeRange) Schema() yamlfile.Schema {
-	return yamlfile.OneOf(yamlfile.AnyScalar(), yamlfile.SchemaOf(bounds{}))
-}
-
-// unmet gives the bound that a size breaks, or "".
-func (b bounds) unmet(size byteCount) string {
-	switch {
-	case b.Min == b.Max && size != *b.Min:
-		return "a size of " + b.Min.String()
-	case b.Min != nil && size < *b.Min:
-		return "at least " + b.Min.String()
-	case b.Max != nil && size > *b.Max:
-		return "at most " + b.Max.String()
-	}
-	return ""
-}
-
 func (c *pathCheck) subject() string { return list(c.Paths) }
 
 func (c *pathCheck) Validate() error {
-	file := c.Size != nil || c.SHA256 != ""
-	if file && c.Target != "" || file && cmp.Or(c.Type, "file") != "file" || c.Target != "" && cmp.Or(c.Type, "symlink") != "symlink" {
+	if (c.Size != nil || c.SHA256 != nil) && !c.narrowTo("file") || c.Target != nil && !c.narrowTo("symlink") {
 		return errors.New("`size` and `sha256` are for a file, and `target` for a symlink; for a folder's size, use `tree`")
 	}
-	if file {
-		c.Type = "file"
-	} else if c.Target != "" {
-		c.Type = "symlink"
-	}
-	if slices.Contains(c.Capabilities, -1) {
+	if slices.Contains(slices.Concat(c.Capabilities...), -1) {
 		return errors.New("capabilities must be listed by name")
 	}
 	return needs("path", len(c.Paths))
+}
+
+// narrowTo sets the type that a rule implies. It reports false if the check allows another.
+func (c *pathCheck) narrowTo(implied fileType) bool {
+	if slices.ContainsFunc(c.Type, func(t fileType) bool { return t != implied }) {
+		return false
+	}
+	c.Type = oneOf[fileType]{implied}
+	return true
 }
 
 func (c *pathCheck) evaluate(e *evaluation) error {
@@ -101,55 +79,94 @@ func (c *pathCheck) evaluate(e *evaluation) error {
 	if err != nil {
 		return err
 	}
+
+	var files []*index.File
 	for _, p := range c.Paths {
-		for _, f := range e.find(p, "it to exist") {
-			if c.Type != "" && f.Type.String() != c.Type {
-				e.blame(f, "type "+c.Type, describe(f))
-				continue
-			}
-			testOwner(f)
-			c.test(e, f)
+		files = append(files, e.find(p, "it to exist")...)
+	}
+
+	for _, f := range files {
+		if !is(c.Type, fileType(f.Type.String())) {
+			e.blame(f, "type "+c.Type.String(), describe(f))
+			continue
 		}
+		testOwner(f)
+		c.testAttributes(e, f)
+		c.testChecksum(e, f)
+	}
+
+	switch len(files) {
+	case 0:
+		e.saw("%s in the final view, none matched", units.Count(e.paths().Final, "path"))
+	case 1:
+		e.saw("%s", c.portray(files[0]))
+	default:
+		e.saw("%s, of which %s", units.Count(len(files), "path"), c.portray(files[0]))
 	}
 	return nil
 }
 
-func (c *pathCheck) test(e *evaluation, f *index.File) {
-	if c.Mode != nil && mode(f.Mode) != *c.Mode {
+// portray gives "/bin/su is a file of 72.0 kB with mode 4755 and owner 0:0".
+func (c *pathCheck) portray(f *index.File) string {
+	what := describe(f)
+	if f.Type == index.Regular {
+		what += " of " + units.Bytes(f.Size)
+	}
+	if c.SHA256 != nil {
+		what += ", hashed,"
+	}
+
+	text := fmt.Sprintf("%s is %s with mode %s and owner %d:%d", f.Node.Path(), what, mode(f.Mode), f.UID, f.GID)
+	if c.Capabilities != nil {
+		text += ", and capabilities " + capabilityNames(permitted(f))
+	}
+	return text
+}
+
+func (c *pathCheck) testAttributes(e *evaluation, f *index.File) {
+	if !is(c.Mode, mode(f.Mode)) {
 		e.blame(f, "mode "+c.Mode.String(), mode(f.Mode).String())
 	}
-	if c.Size != nil {
-		if bound := c.Size.bounds.unmet(byteCount(f.Size)); bound != "" {
-			e.blame(f, bound, byteCount(f.Size).String())
-		}
+	if !is(c.Target, nonEmpty(f.More().Link)) {
+		e.blame(f, "a symlink to "+c.Target.String(), describe(f))
 	}
-	if c.Target != "" && f.More().Link != c.Target {
-		e.blame(f, "a symlink to "+c.Target, describe(f))
+
+	size := byteCount(f.Size)
+	unmet := func(want interval[byteCount]) string { return want.unmet(size) }
+	if !c.Size.allows(func(want interval[byteCount]) bool { return unmet(want) == "" }) {
+		e.blame(f, c.Size.join(unmet), size.String())
 	}
-	if c.Capabilities != nil {
-		var want uint64
-		for _, n := range c.Capabilities {
-			want |= 1 << n
+
+	wanted := convert(c.Capabilities, func(listed []capability) string {
+		var set uint64
+		for _, n := range listed {
+			set |= 1 << n
 		}
-		if have := permitted(f.More().Xattrs["security.capability"]); have != want {
-			e.blame(f, "capabilities "+capabilityNames(want), capabilityNames(have))
-		}
-	}
-	if c.SHA256 != "" {
-		hash := sha256.New()
-		e.stream(f, func() io.WriteCloser { return closer{hash, func() {}} })
-		e.then(func() {
-			if sum := hex.EncodeToString(hash.Sum(nil)); sum != string(c.SHA256) {
-				e.blame(f, "sha256 "+string(c.SHA256), sum)
-			}
-		})
+		return capabilityNames(set)
+	})
+	if have := capabilityNames(permitted(f)); !is(wanted, have) {
+		e.blame(f, "capabilities "+wanted.String(), have)
 	}
 }
 
+func (c *pathCheck) testChecksum(e *evaluation, f *index.File) {
+	if c.SHA256 == nil {
+		return
+	}
+
+	hash := sha256.New()
+	e.stream(f, func() io.WriteCloser { return closer{hash, func() {}} })
+	e.then(func() {
+		if sum := hex.EncodeToString(hash.Sum(nil)); !is(c.SHA256, checksum(sum)) {
+			e.blame(f, "sha256 "+c.SHA256.String(), sum)
+		}
+	})
+}
+
 // permitted reads the kernel's vfs_cap_data: a header, then a permitted and an inheritable word for each 32 capabilities.
-func permitted(xattr string) uint64 {
+func permitted(f *index.File) uint64 {
 	var data [16]byte
-	copy(data[:], xattr)
+	copy(data[:], f.More().Xattrs["security.capability"])
 	return uint64(binary.LittleEndian.Uint32(data[4:])) | uint64(binary.LittleEndian.Uint32(data[12:]))<<32
 }
 

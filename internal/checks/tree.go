@@ -1,12 +1,15 @@
 package checks
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/units"
 )
 
 type modeBits struct {
@@ -17,16 +20,16 @@ type modeBits struct {
 type tree struct {
 	common
 	modeBits
-	Paths    []pattern  `yaml:"tree,required" doc:"Folders. The rules hold for each, and for all that is beneath it."`
-	Owner    owner      `yaml:"owner" doc:"user:group, user or :group."`
-	Files    modeBits   `yaml:"files" doc:"Mode bits for what is not a folder."`
-	Dirs     modeBits   `yaml:"dirs" doc:"Mode bits for folders."`
-	Symlinks *bool      `yaml:"symlinks" doc:"false forbids every symlink."`
-	Dangling *bool      `yaml:"dangling" doc:"false forbids a symlink that leads nowhere."`
-	Escaping *bool      `yaml:"escaping" doc:"false forbids a symlink that leads out of the folder."`
-	Entries  []string   `yaml:"entries" doc:"The exact names in the folder itself."`
-	Size     *byteCount `yaml:"size" doc:"The most that its files may hold."`
-	Except   []pattern  `yaml:"except" doc:"Paths or globs that the rules skip, with all that is beneath them."`
+	Paths    []pattern    `yaml:"tree,required" doc:"Folders. The rules hold for each, and for all that is beneath it."`
+	Owner    oneOf[owner] `yaml:"owner" doc:"user:group, user or :group."`
+	Files    modeBits     `yaml:"files" doc:"Mode bits for what is not a folder."`
+	Dirs     modeBits     `yaml:"dirs" doc:"Mode bits for folders."`
+	Symlinks *bool        `yaml:"symlinks" doc:"false forbids every symlink."`
+	Dangling *bool        `yaml:"dangling" doc:"false forbids a symlink that leads nowhere."`
+	Escaping *bool        `yaml:"escaping" doc:"false forbids a symlink that leads out of the folder."`
+	Entries  []string     `yaml:"entries" doc:"The exact names in the folder itself."`
+	Size     *byteCount   `yaml:"size" doc:"The most that its files may hold."`
+	Except   []pattern    `yaml:"except" doc:"Paths or globs that the rules skip, with all that is beneath them."`
 }
 
 func (t *tree) subject() string { return list(t.Paths) }
@@ -35,16 +38,17 @@ func forbidden(allowed *bool) bool { return allowed != nil && !*allowed }
 
 func (t *tree) Validate() error {
 	none := modeBits{}
-	if t.Owner == "" && t.modeBits == none && t.Files == none && t.Dirs == none && t.Entries == nil && t.Size == nil &&
+	if t.Owner == nil && t.modeBits == none && t.Files == none && t.Dirs == none && t.Entries == nil && t.Size == nil &&
 		!forbidden(t.Symlinks) && !forbidden(t.Dangling) && !forbidden(t.Escaping) {
 		return errors.New("the tree has no rule; give one, such as `owner` or `forbid`, or use `path` to say that it exists")
 	}
 	for i, name := range t.Entries {
-		if t.Entries[i] = strings.TrimSuffix(name, "/"); strings.Contains(t.Entries[i], "/") {
+		t.Entries[i] = strings.TrimSuffix(name, "/")
+		if strings.Contains(t.Entries[i], "/") {
 			return errors.New("`entries` takes the names in the folder itself; give a deeper folder a tree check of its own")
 		}
 	}
-	return needs("tree", len(t.Paths))
+	return cmp.Or(needs("tree", len(t.Paths)), checkLeavesSome(t.Except, t.Paths))
 }
 
 func (t *tree) evaluate(e *evaluation) error {
@@ -52,6 +56,8 @@ func (t *tree) evaluate(e *evaluation) error {
 	if err != nil {
 		return err
 	}
+
+	var seen treeTally
 	excepted := e.nodes(t.Except)
 	for _, p := range t.Paths {
 		for _, top := range e.find(p, "a folder") {
@@ -62,31 +68,83 @@ func (t *tree) evaluate(e *evaluation) error {
 				e.blame(top, "a folder", describe(top))
 				continue
 			}
+
 			t.testEntries(e, top, excepted)
-			var size byteCount
-			counted := map[index.Pos]bool{}
-			top.Node.Walk(func(n *index.Node) bool {
-				f := n.Final()
-				if f == nil || excepted[n] {
-					return false
-				}
+			files := filesBeneath(top, excepted)
+			for _, f := range files {
 				testOwner(f)
-				if f.Type == index.Symlink {
-					t.testLink(e, top.Node, f)
-				} else {
-					t.testMode(e, f)
-				}
-				if t.Size != nil && f.Size > 0 && !counted[f.Content] {
-					size, counted[f.Content] = size+byteCount(f.Size), true
-				}
-				return true
-			})
+				t.testFile(e, top.Node, f)
+			}
+
+			size := seen.add(files)
 			if t.Size != nil && size > *t.Size {
 				e.blame(top, "at most "+t.Size.String(), size.String())
 			}
 		}
 	}
+
+	if seen.folders == 0 && e.passing() {
+		return errAllExcepted
+	}
+	e.saw("%s", seen)
 	return nil
+}
+
+// filesBeneath lists a folder and all that is in it, in path order.
+func filesBeneath(top *index.File, excepted nodeSet) []*index.File {
+	var files []*index.File
+	top.Node.Walk(func(n *index.Node) bool {
+		f := n.Final()
+		if f == nil || excepted[n] {
+			return false
+		}
+		files = append(files, f)
+		return true
+	})
+	return files
+}
+
+// treeTally is what a tree check has looked at.
+type treeTally struct {
+	folders, files, symlinks int
+	bytes                    byteCount
+}
+
+// add counts the files of one tree, and gives their size, in which hard links count once.
+func (t *treeTally) add(files []*index.File) byteCount {
+	var size byteCount
+	counted := map[index.Pos]bool{}
+	for _, f := range files {
+		switch f.Type {
+		case index.Dir:
+			t.folders++
+		case index.Symlink:
+			t.symlinks++
+		default:
+			t.files++
+		}
+
+		if f.Size > 0 && !counted[f.Content] {
+			counted[f.Content] = true
+			size += byteCount(f.Size)
+		}
+	}
+
+	t.bytes += size
+	return size
+}
+
+func (t treeTally) String() string {
+	return fmt.Sprintf("%s, %s of %s and %s",
+		units.Count(t.folders, "folder"), units.Count(t.files, "file"), units.Bytes(int64(t.bytes)), units.Count(t.symlinks, "symlink"))
+}
+
+func (t *tree) testFile(e *evaluation, top *index.Node, f *index.File) {
+	if f.Type == index.Symlink {
+		t.testLink(e, top, f)
+	} else {
+		t.testMode(e, f)
+	}
 }
 
 func (t *tree) testEntries(e *evaluation, top *index.File, excepted nodeSet) {

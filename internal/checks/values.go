@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,28 +16,6 @@ import (
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
-// pattern is an absolute path or glob.
-type pattern string
-
-func (p *pattern) UnmarshalText(text []byte) error {
-	s := string(text)
-	if strings.HasPrefix(s, "**") {
-		s = "/" + s
-	}
-	if !path.IsAbs(s) {
-		return fmt.Errorf("%q is not an absolute path; start it with /, or with **/ to match in any folder", s)
-	}
-	// As one path, it would be absent from every image.
-	if strings.Contains(s, " /") {
-		return fmt.Errorf("%q looks like several paths; write a list as [/a, /b], or a ? for a space that ends a name", s)
-	}
-	if err := index.CheckGlob(s); err != nil {
-		return err
-	}
-	*p = pattern(path.Clean(s))
-	return nil
-}
-
 func list[T ~string](items []T) string {
 	texts := make([]string, len(items))
 	for i, item := range items {
@@ -47,26 +24,36 @@ func list[T ~string](items []T) string {
 	return strings.Join(texts, ", ")
 }
 
-// nodeSet is some paths, each with all that is beneath it.
-type nodeSet map[*index.Node]bool
-
-func (e *evaluation) nodes(patterns []pattern) nodeSet {
-	set := nodeSet{}
-	for _, p := range patterns {
-		for _, n := range e.tree.GlobHistory(string(p)) {
-			set[n] = true
-		}
-	}
-	return set
+// set gives one text for any order of the same items.
+func set[T ~string](items []T) string {
+	return "[" + list(slices.Compact(slices.Sorted(slices.Values(items)))) + "]"
 }
 
-func (s nodeSet) covers(n *index.Node) bool {
-	for ; n != nil && len(s) > 0; n = n.Parent() {
-		if s[n] {
-			return true
-		}
+// needs refuses an empty list, with which a check could not fail.
+func needs(key string, count int) error {
+	if count == 0 {
+		return errors.New(key + " lists nothing, so the check could not fail; add to it, or remove it")
 	}
-	return false
+	return nil
+}
+
+// needsIfGiven is needs for a list that may be left out.
+func needsIfGiven[T any](key string, items []T) error {
+	if items == nil {
+		return nil
+	}
+	return needs(key, len(items))
+}
+
+// nonEmpty is a text that would otherwise count as not given, and so switch its rule off.
+type nonEmpty string
+
+func (t *nonEmpty) UnmarshalText(text []byte) error {
+	*t = nonEmpty(text)
+	if len(text) == 0 {
+		return errors.New("the value is empty; give one, or remove the key")
+	}
+	return nil
 }
 
 // mode is always octal, however YAML would read the number.
@@ -106,15 +93,6 @@ func (d *duration) UnmarshalText(text []byte) error {
 
 func (d duration) orDefault() time.Duration { return cmp.Or(time.Duration(d), time.Minute) }
 
-type regex struct{ *regexp.Regexp }
-
-func (r *regex) UnmarshalText(text []byte) (err error) {
-	if r.Regexp, err = regexp.Compile(string(text)); err != nil {
-		return fmt.Errorf("%w; patterns are in RE2 syntax", err)
-	}
-	return nil
-}
-
 // capability is a Linux capability by its number, or -1 for all.
 type capability int
 
@@ -143,30 +121,49 @@ func (*argv) Schema() yamlfile.Schema {
 // owner is "user", "user:group" or ":group", by name or number.
 type owner string
 
+func (o *owner) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
+	// Half of an owner is valid, so an empty variable would switch the other half off.
+	for half := range strings.SplitSeq(n.Text, ":") {
+		if variable := emptyVariable(d, half); variable != "" {
+			d.Errorf(n.Line, "%s: %s is empty; give it a value", key, variable)
+			return
+		}
+	}
+	d.Text(key, n, func(text string) error { return o.UnmarshalText([]byte(text)) })
+}
+
 func (o *owner) UnmarshalText(text []byte) error {
-	if *o = owner(text); strings.Trim(string(text), ":") == "" || strings.Count(string(text), ":") > 1 {
+	*o = owner(text)
+	if strings.Trim(string(text), ":") == "" || strings.Count(string(text), ":") > 1 {
 		return errors.New("write it as user:group, user or :group, by name or number")
 	}
 	return nil
 }
 
 // ownerTest gives a function that reports a file with another owner.
-func (e *evaluation) ownerTest(o owner) (func(*index.File), error) {
-	if o == "" {
+func (e *evaluation) ownerTest(owners oneOf[owner]) (func(*index.File), error) {
+	if owners == nil {
 		return func(*index.File) {}, nil
 	}
 	db, err := e.accounts()
 	if err != nil {
 		return nil, err
 	}
-	user, group, _ := strings.Cut(string(o), ":")
-	id, err := db.Resolve(string(o))
-	if err != nil {
-		return nil, fmt.Errorf("%w; correct the owner, or give a number", err)
+
+	ids := map[owner]account.Identity{}
+	for _, o := range owners {
+		if ids[o], err = db.Resolve(string(o)); err != nil {
+			return nil, fmt.Errorf("%w; correct the owner, or give a number", err)
+		}
 	}
+
 	return func(f *index.File) {
-		if user != "" && f.UID != id.UID || group != "" && f.GID != id.GID {
-			e.blame(f, "owner "+string(o), ownerOf(db, f))
+		owns := func(o owner) bool {
+			user, group, _ := strings.Cut(string(o), ":")
+			return (user == "" || f.UID == ids[o].UID) && (group == "" || f.GID == ids[o].GID)
+		}
+		if !owners.allows(owns) {
+			e.blame(f, "owner "+owners.String(), ownerOf(db, f))
 		}
 	}, nil
 }

@@ -136,6 +136,21 @@ func (img *Image) ReadLayer(ctx context.Context, i int, read func(tar io.Reader)
 	return nil
 }
 
+// VerifyLayer holds a layer's blob to its digest, without decompressing it.
+func (img *Image) VerifyLayer(ctx context.Context, i int) error {
+	desc := img.Manifest.Layers[i]
+	blob, err := OpenBlob(ctx, img.Blobs, desc)
+	if err != nil {
+		return err
+	}
+	defer blob.Close()
+
+	if _, err := io.Copy(io.Discard, blob); err != nil {
+		return fmt.Errorf("layer %d (%s): %w", i+1, desc.Digest, err)
+	}
+	return nil
+}
+
 // withDocuments serves some blobs from memory.
 func withDocuments(next Blobs, documents ...[]byte) Blobs {
 	held := map[digest.Digest][]byte{}

@@ -17,6 +17,8 @@ type Listing struct {
 	HasIndex bool
 	// Annotations are the index's own.
 	Annotations map[string]string
+	// Planned is set if the index is yet to be made, from the runs of several machines.
+	Planned bool
 }
 
 // Alone gives the listing of an image that no index lists.

@@ -235,6 +235,16 @@ func (l *Local) Select(want *ocispec.Platform) (*Image, error) {
 	if want != nil {
 		platform = *want
 	}
+
+	// A platform that is listed without its blobs is an error, and no reason to take a lesser one.
+	offers := make([]ocispec.Platform, len(l.Images))
+	for i, img := range l.Images {
+		offers[i] = img.Platform()
+	}
+	if best := BestPlatform(offers, platform); best >= 0 && !slices.Contains(l.absent, FormatPlatform(platform)) {
+		platform = offers[best]
+	}
+
 	var matches []*Image
 	var held []string
 	for _, img := range l.Images {

@@ -25,6 +25,9 @@ type Decoder struct {
 	Problems problem.List
 	// Expand, if set, rewrites the text of each value, and of each key that the user chooses.
 	Expand func(string) (string, error)
+	// Substitute, if set, is shown each node that stands where a single value or a list belongs. It gives the node to
+	// decode, or nil after it has recorded a mistake.
+	Substitute func(d *Decoder, key string, n *Node) *Node
 }
 
 // Decodable is a type with a syntax of its own. A scalar can be an encoding.TextUnmarshaler instead.
@@ -71,8 +74,12 @@ func (d *Decoder) Path(name string) string {
 	return filepath.Join(d.Dir, name)
 }
 
-// Decode fills what v points at. The key names the value in messages.
-func (d *Decoder) Decode(key string, n *Node, v any) { d.decode(key, n, reflect.ValueOf(v).Elem()) }
+// Decode fills what v points at, and reports whether it met no mistake. The key names the value in messages.
+func (d *Decoder) Decode(key string, n *Node, v any) bool {
+	before := len(d.Problems)
+	d.decode(key, n, reflect.ValueOf(v).Elem())
+	return len(d.Problems) == before
+}
 
 // Document decodes a whole file of the given format version. Keys that start with "x-" are there to hold anchors.
 func (d *Decoder) Document(n *Node, version int, v any) {
@@ -118,7 +125,7 @@ func (d *Decoder) decode(key string, n *Node, v reflect.Value) {
 		target.DecodeYAML(d, key, n)
 		return
 	case encoding.TextUnmarshaler:
-		d.scalar(key, n, func(text string) error { return target.UnmarshalText([]byte(text)) })
+		d.Text(key, n, func(text string) error { return target.UnmarshalText([]byte(text)) })
 		return
 	}
 	switch v.Kind() {
@@ -134,31 +141,48 @@ func (d *Decoder) decode(key string, n *Node, v reflect.Value) {
 		for i, k := range n.Keys {
 			item := reflect.New(v.Type().Elem()).Elem()
 			d.decode(k.Text, n.Items[i], item)
-			d.scalar(key, k, func(name string) error {
+			d.Text(key, k, func(name string) error {
 				v.SetMapIndex(reflect.ValueOf(name), item)
 				return nil
 			})
 		}
 	case reflect.Slice:
-		items := n.Items
-		if n.Kind != List {
-			items = []*Node{n}
-		}
-		v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
-		for i, item := range items {
-			d.decode(key, item, v.Index(i))
-		}
+		d.list(key, n, v)
 	default:
-		d.scalar(key, n, func(text string) error { return setBasic(v, text) })
+		d.Text(key, n, func(text string) error { return setBasic(v, text) })
 	}
 }
 
-func (d *Decoder) scalar(key string, n *Node, set func(string) error) {
-	if !d.Expect(key, n, Scalar) {
+func (d *Decoder) list(key string, n *Node, v reflect.Value) {
+	if n = d.substitute(key, n); n == nil {
 		return
 	}
+
+	items := n.Items
+	if n.Kind != List {
+		items = []*Node{n}
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
+	for i, item := range items {
+		d.decode(key, item, v.Index(i))
+	}
+}
+
+func (d *Decoder) substitute(key string, n *Node) *Node {
+	if d.Substitute == nil {
+		return n
+	}
+	return d.Substitute(d, key, n)
+}
+
+// Text hands the text of a single value to set, whose error is recorded as a mistake.
+func (d *Decoder) Text(key string, n *Node, set func(string) error) {
+	if n = d.substitute(key, n); n == nil || !d.Expect(key, n, Scalar) {
+		return
+	}
+
 	text, err := n.Text, error(nil)
-	if d.Expand != nil {
+	if d.Expand != nil && !n.Verbatim {
 		text, err = d.Expand(text)
 	}
 	if err == nil {

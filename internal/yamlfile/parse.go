@@ -42,9 +42,11 @@ type Node struct {
 	Kind   Kind
 	Line   int
 	Text   string
-	Quoted bool    // so certainly a string
-	Keys   []*Node // of a Map
-	Items  []*Node // of a List, or the values of a Map
+	Quoted bool // so certainly a string
+	// Verbatim marks a value from another file, in which the syntax of this one means nothing.
+	Verbatim bool
+	Keys     []*Node // of a Map
+	Items    []*Node // of a List, or the values of a Map
 }
 
 // Get gives a Map's value for a key, or nil.
@@ -79,11 +81,23 @@ func Read(path, name string) (*Node, error) {
 	return Parse(name, data)
 }
 
-// Parse reads one document, in UTF-8 or, with a byte order mark, UTF-16. It may give a node along with its mistakes.
-func Parse(name string, data []byte) (*Node, error) {
+// DuplicateKey is in the message about a key that a mapping has twice.
+const DuplicateKey = "duplicate key"
+
+// DecodeText gives the UTF-8 of a file that is in UTF-8 or, with a byte order mark, UTF-16.
+func DecodeText(data []byte) ([]byte, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
-		return nil, problem.At(name, 0, "is not UTF-8 text, nor UTF-16 with a byte order mark; save it as UTF-8")
+		return nil, errors.New("is not UTF-8 text, nor UTF-16 with a byte order mark; save it as UTF-8")
+	}
+	return data, nil
+}
+
+// Parse reads one document, in an encoding that DecodeText takes. It may give a node along with its mistakes.
+func Parse(name string, data []byte) (*Node, error) {
+	data, err := DecodeText(data)
+	if err != nil {
+		return nil, problem.At(name, 0, "%v", err)
 	}
 	// The parser builds every value before they can be counted, at a hundred times the size of their text.
 	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("\n")) > limits.YAMLNodes {
@@ -223,7 +237,7 @@ func (c *converter) fillMap(n *Node, pairs []*Node) {
 		case key.Text == "<<" && !key.Quoted:
 			merged = append(merged, value)
 		case seen:
-			c.problems.Add(problem.At(c.name, key.Line, "duplicate key %q, first given on line %d; keep one", key.Text, first))
+			c.problems.Add(problem.At(c.name, key.Line, "%s %q, first given on line %d; keep one", DuplicateKey, key.Text, first))
 		default:
 			add(key, value)
 		}

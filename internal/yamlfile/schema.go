@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"encoding"
 	"encoding/json"
+	"maps"
 	"reflect"
 )
 
@@ -64,9 +65,46 @@ func schemaOf(t reflect.Type) Schema {
 	return AnyScalar()
 }
 
-// DocumentSchema gives the text of the schema for a file that Decoder.Document reads into v.
-func DocumentSchema(title string, version int, v any) ([]byte, error) {
+// EachValue calls visit with each part of a schema that describes a single value or a list.
+func EachValue(s Schema, visit func(Schema)) {
+	forms, _ := s["anyOf"].([]Schema)
+	for _, form := range forms {
+		EachValue(form, visit)
+	}
+
+	properties, _ := s["properties"].(Schema)
+	for _, property := range properties {
+		EachValue(property.(Schema), visit)
+	}
+
+	for _, key := range []string{"items", "additionalProperties"} {
+		if inner, ok := s[key].(Schema); ok {
+			EachValue(inner, visit)
+		}
+	}
+
+	if s["enum"] != nil || s["type"] != nil && s["type"] != "object" && s["type"] != "null" {
+		visit(s)
+	}
+}
+
+// AddForm changes a schema so that it takes another form too.
+func AddForm(s, form Schema) {
+	own := maps.Clone(s)
+	delete(own, "description")
+
+	maps.DeleteFunc(s, func(key string, _ any) bool { return key != "description" })
+	maps.Copy(s, OneOf(own, form))
+}
+
+// DocumentSchema gives the text of the schema for a file that Decoder.Document reads into v. The edits are for
+// what the types do not show.
+func DocumentSchema(title string, version int, v any, edits ...func(Schema)) ([]byte, error) {
 	s := SchemaOf(v)
+	for _, edit := range edits {
+		edit(s)
+	}
+
 	s["$schema"], s["title"] = "http://json-schema.org/draft-07/schema#", title
 	s["patternProperties"] = Schema{"^(x-|\\$schema$)": Schema{}}
 	s["properties"].(Schema)["version"] = Schema{"const": version, "description": "The format's version."}
