@@ -20,20 +20,20 @@ var badStatus = regexp.MustCompile(`invalid response status \d+`)
 //
 // With a checksum, the daemon hashes whatever the server sends, an error page too. Without one it reports the status.
 // The daemon is asked, and not the server, since the two need not share a network with this machine.
-func (e *Engine) explainDownload(ctx context.Context, failure *engine.StepError) *engine.StepError {
-	source := failure.Node.Op.GetSource()
-	if source.GetAttrs()[pb.AttrHTTPChecksum] == "" || !strings.Contains(failure.Error(), "digest mismatch") {
+func (e *Engine) explainDownload(ctx context.Context, failure error) error {
+	step, ok := errors.AsType[*engine.StepError](failure)
+	if !ok || step.Node.URL() == "" || !strings.Contains(step.Error(), "digest mismatch") {
 		return failure
 	}
 
-	unchecked := &plan.Node{Op: failure.Node.Op.CloneVT()}
+	unchecked := &plan.Node{Op: step.Node.Op.CloneVT()}
 	delete(unchecked.Op.GetSource().Attrs, pb.AttrHTTPChecksum)
 
 	err := e.evaluate(ctx, unchecked)
 	if err == nil || !badStatus.MatchString(err.Error()) {
 		return failure
 	}
-	return &engine.StepError{Node: failure.Node, Err: errors.New(badStatus.FindString(err.Error()))}
+	return &engine.StepError{Node: step.Node, Err: errors.New(badStatus.FindString(err.Error()))}
 }
 
 // evaluate has the daemon carry out a node, and exports nothing.
