@@ -41,6 +41,8 @@ require (
 	google.golang.org/grpc v1.80.0
 )
 
+require mvdan.cc/sh/v3 v3.13.1 // indirect
+
 require (
 	github.com/BobuSumisu/aho-corasick v1.0.3 // indirect
 	github.com/fsnotify/fsnotify v1.9.0 // indirect

@@ -1,4 +1,5 @@
-package caches
+// Package cacheconfig is what users write under `caches` in the project file. Package caches acts on it.
+package cacheconfig
 
 import (
 	"errors"
@@ -15,6 +16,16 @@ import (
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
+// Tools are the caches that Layerproof knows. A new one goes last.
+var Tools = []string{"npm", "node-gyp", "electron", "yarn", "pnpm", "pip", "uv", "go", "go-mod", "apt", "node", "cargo", "maven", "gradle"}
+
+// firstTools counts the tools that every fingerprint describes.
+const firstTools = 10
+
+// optIn tools are off unless they are named. Moving Go's module cache changes a binary that is built without -trimpath,
+// and apt would install a stale package if one was rebuilt with the same version and size.
+var optIn = []string{"go-mod", "apt"}
+
 // Settings are an image's `caches`.
 type Settings struct {
 	switches
@@ -22,7 +33,7 @@ type Settings struct {
 	Custom map[string]Custom
 }
 
-// Custom is a cache of the user's own.
+// Custom is a cache of the user's own. It takes the place of a built-in one of the same name.
 type Custom struct {
 	Env  string `yaml:"env" doc:"The variable that tells the tool where its cache is."`
 	Path string `yaml:"path" doc:"Where to mount the cache, for a tool that has no such variable."`
@@ -56,7 +67,7 @@ func (s *switches) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node)
 func (*switches) Schema() yamlfile.Schema { return switchesSchema(yamlfile.Schema{}) }
 
 func switchesSchema(properties yamlfile.Schema) yamlfile.Schema {
-	for _, name := range Names() {
+	for _, name := range Tools {
 		properties[name] = yamlfile.SchemaOf(false)
 	}
 	return yamlfile.OneOf(yamlfile.SchemaOf(false), yamlfile.Schema{"type": "object", "properties": properties, "additionalProperties": yamlfile.SchemaOf(false)})
@@ -74,20 +85,23 @@ func (s *Settings) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node)
 	if stages := n.Get("stages"); stages != nil {
 		d.Decode("stages", stages, &s.Stages)
 	}
-	known := Names()
+
+	known := slices.Clone(Tools)
 	if custom := n.Get("custom"); custom != nil {
 		d.Decode("custom", custom, &s.Custom)
 		for _, k := range custom.Keys {
-			if !customName.MatchString(k.Text) || slices.Contains(known, k.Text) {
-				d.Errorf(k.Line, "%q cannot name a custom cache; use lower-case letters, digits and -, and no built-in tool's name", k.Text)
+			if !customName.MatchString(k.Text) {
+				d.Errorf(k.Line, "%q cannot name a custom cache; use lower-case letters, digits and -", k.Text)
 			}
 			known = append(known, k.Text)
 		}
 	}
+
 	if n.Kind == yamlfile.Map {
 		n = n.Without("stages", "custom")
 	}
 	d.Decode(key, n, &s.switches)
+
 	check := func(sw switches, choices []string) {
 		for _, name := range slices.Sorted(maps.Keys(sw.tools)) {
 			if !slices.Contains(known, name) {
@@ -112,34 +126,46 @@ func (s Settings) CheckStages(file string, stages []string) error {
 	return problems.Err()
 }
 
-// Describe lists the tools that are on in each stage, for a fingerprint.
+// Describe lists the tools that are on in each stage, for a fingerprint. A later tool counts only where it is an
+// exception, so that adding one leaves the fingerprints of published bases as they are.
 func (s Settings) Describe(stages []string, off bool) string {
 	if off {
 		return "off"
 	}
-	text := fmt.Sprint(s.Custom)
+
+	var text strings.Builder
+	fmt.Fprint(&text, s.Custom)
 	for _, stage := range stages {
-		for _, t := range tools {
-			text += fmt.Sprint(s.on(t, stage))
+		for _, tool := range Tools[:firstTools] {
+			fmt.Fprint(&text, s.On(tool, stage))
+		}
+		for _, tool := range Tools[firstTools:] {
+			if on := s.On(tool, stage); on != s.On("", stage) {
+				fmt.Fprint(&text, tool, on)
+			}
 		}
 	}
-	return digest.FromString(text).Encoded()[:32]
+	return digest.FromString(text.String()).Encoded()[:32]
 }
 
-// on lets a stage's word outrank the image's. `on` for everything leaves the opt-in tools off.
-func (s Settings) on(t *tool, stage string) bool {
-	on := !t.optIn
+// On reports whether a cache is on in a stage, whose word outranks the image's. `on` for everything leaves the opt-in
+// tools off.
+func (s Settings) On(tool, stage string) bool {
 	levels := []switches{s.switches}
 	for name, sw := range s.Stages {
 		if strings.EqualFold(name, stage) {
 			levels = append(levels, sw.Value)
 		}
 	}
+
+	_, custom := s.Custom[tool]
+	byDefault := custom || !slices.Contains(optIn, tool)
+	on := byDefault
 	for _, level := range levels {
-		if said, ok := level.tools[t.name]; ok {
+		if said, ok := level.tools[tool]; ok {
 			on = said.Value
 		} else if level.all != nil {
-			on = *level.all && (on || !t.optIn)
+			on = *level.all && (on || byDefault)
 		}
 	}
 	return on
