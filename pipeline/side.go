@@ -43,37 +43,54 @@ type side struct {
 // isRevision reports whether the side is to be taken from git.
 func (s Side) isRevision() bool { return s.Source != "" && !exists(s.Source) }
 
-// openSides plans both sides. A folder goes before a revision, whose copy is made to resemble that folder.
+// openSides plans both sides.
 func (w *workspace) openSides(ctx context.Context, opts CompareOptions, c *report.Comparison) ([2]*side, error) {
 	given := [2]Side{opts.A, opts.B}
 	described := [2]*report.Side{&c.A, &c.B}
-	order := []int{0, 1}
-	if opts.A.isRevision() {
-		order = []int{1, 0}
-	}
 
 	var sides [2]*side
-	var folder *side
-	for _, i := range order {
+	var checkouts [2]*gitrev.Checkout
+	for i := range given {
 		*described[i] = describeSide(opts, given[i])
-
-		file := projectFileOf(opts, given[i])
-		if given[i].isRevision() {
-			checkout, err := w.checkOut(ctx, opts, given[i].Source, folder, &c.Conditions)
-			if err != nil {
-				return sides, about(described[i].Name, err)
-			}
-			file = checkout.Path
-			described[i].Commit = checkout.Commit
+		if !given[i].isRevision() {
+			continue
 		}
 
-		opened, err := w.openSide(ctx, opts, given[i], file)
+		checkout, err := w.checkOut(ctx, opts, given[i].Source, &c.Conditions)
 		if err != nil {
 			return sides, about(described[i].Name, err)
 		}
-		sides[i] = opened
-		if !given[i].isRevision() {
-			folder = opened
+		checkouts[i] = &checkout
+		described[i].Commit = checkout.Commit
+	}
+
+	// Folders go first, since a revision's copy is made to resemble the folder that it is compared with.
+	var folder *side
+	for i := range given {
+		if checkouts[i] != nil {
+			continue
+		}
+
+		var err error
+		folder, err = w.openSide(ctx, opts, given[i], projectFileOf(opts, given[i]))
+		if err != nil {
+			return sides, about(described[i].Name, err)
+		}
+		sides[i] = folder
+	}
+
+	for i, checkout := range checkouts {
+		if checkout == nil {
+			continue
+		}
+		if err := resemble(ctx, checkout, given[i].Source, folder, &c.Conditions); err != nil {
+			return sides, about(described[i].Name, err)
+		}
+
+		var err error
+		sides[i], err = w.openSide(ctx, opts, given[i], checkout.Path)
+		if err != nil {
+			return sides, about(described[i].Name, err)
 		}
 	}
 	return sides, nil
@@ -101,8 +118,8 @@ func projectFileOf(all CompareOptions, given Side) string {
 	return given.Source
 }
 
-// checkOut copies a revision out of git. The other side, if it is a folder, may read files that no revision has.
-func (w *workspace) checkOut(ctx context.Context, all CompareOptions, revision string, other *side, c *report.Conditions) (gitrev.Checkout, error) {
+// checkOut copies a revision out of git.
+func (w *workspace) checkOut(ctx context.Context, all CompareOptions, revision string, c *report.Conditions) (gitrev.Checkout, error) {
 	dir, err := w.cache.TempDir()
 	if err != nil {
 		return gitrev.Checkout{}, err
@@ -110,26 +127,28 @@ func (w *workspace) checkOut(ctx context.Context, all CompareOptions, revision s
 	w.own(remover(dir))
 
 	checkout, err := gitrev.Export(ctx, cmp.Or(all.File, "."), revision, dir)
-	if err != nil {
-		return checkout, err
-	}
 	if checkout.Submodules {
 		c.Unmatched = append(c.Unmatched, revision+" has submodules, which are empty in its copy")
 	}
-	if other == nil {
-		return checkout, nil
+	return checkout, err
+}
+
+// resemble deals with the files that a folder's steps read and no revision has: it copies .git, and states the rest.
+func resemble(ctx context.Context, checkout *gitrev.Checkout, revision string, folder *side, c *report.Conditions) error {
+	if folder == nil {
+		return nil // two revisions are alike
 	}
 
 	var read []string
-	for _, t := range other.targets {
+	for _, t := range folder.targets {
 		files, err := t.draft.HostFiles(ctx)
 		if err != nil {
-			return checkout, err
+			return err
 		}
 		read = append(read, files...)
 	}
 	if err := checkout.CopyGitIfRead(read); err != nil {
-		return checkout, err
+		return err
 	}
 
 	ignored, err := gitrev.Ignored(ctx, checkout.Repository, read)
@@ -137,7 +156,7 @@ func (w *workspace) checkOut(ctx context.Context, all CompareOptions, revision s
 		c.Unmatched = append(c.Unmatched, fmt.Sprintf("%s lacks %s that git ignores and the other side's steps read, such as %s; list them in .dockerignore",
 			revision, units.Count(len(ignored), "file"), ignored[0]))
 	}
-	return checkout, err
+	return err
 }
 
 func (w *workspace) openSide(ctx context.Context, all CompareOptions, given Side, file string) (*side, error) {

@@ -34,7 +34,7 @@ func (e *Engine) explain(ctx context.Context, err error) error {
 	case e.daemon != nil && lost:
 		return privateFault(dir, "ended, and may have been killed or run out of memory", lastWords(dir))
 	case e.daemon != nil && showsDamage(dir, err.Error()):
-		return privateFault(dir, "misses a part of its own state", err.Error())
+		return privateFault(dir, "could not use its own state", err.Error())
 	case lost:
 		return fmt.Errorf("lost the connection to BuildKit, which may have been killed or run out of memory; run again (%v)", err) //nolint:errorlint // it is no step's failure, whatever it looked like
 	}
@@ -49,8 +49,10 @@ func showsDamage(dir, message string) bool {
 	if strings.Contains(message, syscall.ENOSPC.Error()) {
 		return false
 	}
-	lacksOwnFile := strings.Contains(message, filepath.Join(dir, "state")) && strings.Contains(message, syscall.ENOENT.Error())
-	return lacksOwnFile || missingState.MatchString(message)
+
+	// What is beneath a snapshot's fs/ is a file of the image, about which a step may well be mistaken.
+	namesOwnFile := strings.Contains(message, filepath.Join(dir, "state")) && !strings.Contains(message, "/fs/")
+	return namesOwnFile || missingState.MatchString(message)
 }
 
 // privateFault is the error for anything that is wrong with the private daemon itself.
