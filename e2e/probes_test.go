@@ -68,7 +68,7 @@ checks:
   - {name: pass, run: [sh, -c, 'mount -t tmpfs x /tmp'], user: root, network: none, exit: nonzero}
   - {name: pass, run: [grep, -E, 'CapEff|NoNewPrivs', /proc/self/status], user: root, drop_capabilities: all, no_new_privileges: true, stdout: {matches: ['CapEff:\s0{16}', 'NoNewPrivs:\s1']}}
   - {name: pass, run: [chown, app, /etc/group], user: root, drop_capabilities: chown, exit: 1}
-  - {name: "fail expected exit code 0, found 137", run: [sh, -c, 'kill -9 $$']}
+  - {name: "fail expected exit code 0, found 137", run: [sh, -c, 'kill -9 $$'], init: true}
   - {name: 'fail expected stdout to contain "b", found no such text', run: [printf, 'a\033[2J'], stdout: {contains: b}}
   - {name: "fail expected sleep to start and to end within 1s, found that it timed out", run: [sleep, "600"], timeout: 1s}
   - {name: "fail found that it could not start", run: [no-such-program], exit: any}
@@ -116,6 +116,12 @@ commandTests:
 	r := p.run(2)
 	assert.NotContains(t, r.printed, "a\x1b[2J")
 	assert.Contains(t, r.printed, `a\x1b[2J`)
+	assertAsNamed(t, r)
+}
+
+// assertAsNamed holds each check to its name, in which a passing one gives a part of its evidence.
+func assertAsNamed(t *testing.T, r result) {
+	t.Helper()
 	for _, img := range r.Images {
 		require.NotEmpty(t, img.Checks, img.Error)
 		for _, c := range img.Checks {
@@ -124,6 +130,11 @@ commandTests:
 			for _, f := range c.Findings {
 				message += words.Finding(f) + "\n" + f.Output
 			}
+			if c.Status == report.Pass {
+				message = c.Evidence
+				assert.NotEmpty(t, c.Evidence, "%s:%d", c.File, c.Line)
+			}
+
 			assert.Equal(t, report.Status(status), c.Status, "%s:%d: %s", c.File, c.Line, message)
 			assert.Contains(t, message, part, "%s:%d", c.File, c.Line)
 		}

@@ -12,6 +12,7 @@ import (
 
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/solver/pb"
+	"github.com/moby/buildkit/util/entitlements"
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
@@ -25,7 +26,7 @@ func (e *Engine) Run(ctx context.Context, j engine.Job) error {
 		return err
 	}
 	ended := make(chan error, 1)
-	go func() { ended <- e.run(ctx, j) }()
+	go func() { ended <- e.runNestedIfAllowed(ctx, j) }()
 	for {
 		select {
 		case err := <-ended:
@@ -36,6 +37,26 @@ func (e *Engine) Run(ctx context.Context, j engine.Job) error {
 			}
 		}
 	}
+}
+
+// runNestedIfAllowed tries, since a daemon has no way to ask what it grants. A refusal comes before any work.
+func (e *Engine) runNestedIfAllowed(ctx context.Context, j engine.Job) error {
+	if !j.Nest {
+		return e.run(ctx, j)
+	}
+	script, err := io.ReadAll(j.Stdin)
+	if err != nil {
+		return err
+	}
+
+	nested := engine.Job{Title: j.Title, Image: j.Image, Args: j.NestArgs(), Nest: true, Stdin: bytes.NewReader(script), Stdout: j.Stdout}
+	if err := e.run(ctx, nested); !engine.NestingRefused(err) {
+		return err
+	}
+
+	j.Nest = false
+	j.Stdin = bytes.NewReader(script)
+	return e.run(ctx, j)
 }
 
 // run uses a gateway container, which has no place in the daemon's cache, so that nothing is reused or left.
@@ -69,6 +90,10 @@ func (e *Engine) run(ctx context.Context, j engine.Job) error {
 		mounts, sources = append(mounts, m), append(sources, seed)
 	}
 	mounts = append(mounts, unseeded...)
+	for _, t := range j.Tmpfs {
+		mounts = append(mounts, gateway.Mount{Dest: t.Path, MountType: pb.MountType_TMPFS})
+	}
+
 	d, defs := e.newDefinition(), map[*plan.Node]*pb.Definition{}
 	for _, source := range sources {
 		if defs[source], err = d.marshal(source); err != nil {
@@ -77,6 +102,9 @@ func (e *Engine) run(ctx context.Context, j engine.Job) error {
 	}
 	opt := e.solveOpt(d)
 	opt.Internal = true
+	if j.Nest {
+		opt.AllowedEntitlements = []string{entitlements.EntitlementSecurityInsecure.String()}
+	}
 	_, err = e.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
 		refs := map[*plan.Node]gateway.Reference{}
 		for source, def := range defs {
@@ -111,6 +139,8 @@ func (e *Engine) runReadOnly(ctx context.Context, j engine.Job, root, helperFold
 	if j.NoNetwork {
 		exec.Network = pb.NetMode_NONE
 	}
+	exec.Mounts = append(exec.Mounts, writableFolders(j.Confinement)...)
+
 	step := &plan.Node{Op: &pb.Op{Op: &pb.Op_Exec{Exec: exec}}, Inputs: []*plan.Node{root}}
 	step.Mount(helperFolder, &pb.Mount{Dest: helperPath, Selector: helper.Name, Readonly: true})
 	step.MountFile(redirect.In, script)
@@ -135,6 +165,25 @@ func (e *Engine) runReadOnly(ctx context.Context, j engine.Job, root, helperFold
 	return err
 }
 
+// writableFolders gives the mounts that a step with a read-only root can write to.
+func writableFolders(c helper.Confinement) []*pb.Mount {
+	var mounts []*pb.Mount
+	for _, v := range c.Volumes {
+		m := &pb.Mount{Dest: v.Path, Input: int64(pb.Empty), Output: int64(pb.SkipOutput)}
+		if v.InImage {
+			m.Input = 0 // the root
+			m.Selector = v.Path
+		}
+		mounts = append(mounts, m)
+	}
+	for _, t := range c.Tmpfs {
+		mounts = append(mounts, &pb.Mount{
+			Dest: t.Path, Input: int64(pb.Empty), Output: int64(pb.SkipOutput), MountType: pb.MountType_TMPFS, TmpfsOpt: &pb.TmpfsOpt{Size: t.Size},
+		})
+	}
+	return mounts
+}
+
 func runContainer(ctx context.Context, c gateway.Client, mounts []gateway.Mount, j engine.Job) error {
 	request := gateway.NewContainerRequest{Mounts: mounts}
 	if j.NoNetwork {
@@ -147,6 +196,9 @@ func runContainer(ctx context.Context, c gateway.Client, mounts []gateway.Mount,
 	defer container.Release(context.WithoutCancel(ctx)) //nolint:errcheck // the end of the build releases it too
 	var stderr bytes.Buffer
 	start := gateway.StartRequest{Args: append([]string{helperPath}, j.Args...), Cwd: "/", Stdout: unclosed{j.Stdout}, Stderr: unclosed{&stderr}}
+	if j.Nest {
+		start.SecurityMode = pb.SecurityMode_INSECURE
+	}
 	if j.Stdin != nil {
 		start.Stdin = io.NopCloser(j.Stdin)
 	}

@@ -3,38 +3,16 @@ package checks
 import (
 	"errors"
 	"fmt"
-	"path"
 	"path/filepath"
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/leaks"
-	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/internal/units"
+	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
-
-// container has the settings that hold for a whole probe.
-type container struct {
-	Network  string          `yaml:"network" enum:"default none" doc:"none leaves only loopback. It is the default for a scenario."`
-	ReadOnly bool            `yaml:"read_only" doc:"true makes the root file system read-only."`
-	Files    map[string]file `yaml:"files" doc:"Files to bring in, by path: each a text, or {content or from, mode, owner}. from may name a folder."`
-}
-
-func (*container) probe() {}
-
-func (c *container) validate() error {
-	for name := range c.Files {
-		if !path.IsAbs(name) {
-			return fmt.Errorf("files: %q is not an absolute path", name)
-		}
-		if c.ReadOnly && !strings.HasPrefix(name, "/dev/shm/") {
-			return fmt.Errorf("files: %s cannot be written to a read-only root; put it under /dev/shm", name)
-		}
-	}
-	return nil
-}
 
 // act is an action of a probe, and how to judge it.
 type act struct {
@@ -44,8 +22,11 @@ type act struct {
 	expect      *expectation
 	// evidence says what an outcome showed.
 	evidence func(helper.Outcome) string
+	// inspect, if set, reports the findings and the evidence of an act that looks into the container.
+	inspect func(helper.Outcome) error
 }
 
+// runAct runs a command as process 1 of a new container, as `docker run` does.
 func runAct(p *helper.Process, x expectation) act {
 	return act{
 		Action: helper.Action{Run: p},
@@ -63,7 +44,7 @@ func elapsed(o helper.Outcome) string { return units.Seconds(o.Elapsed.Seconds()
 func (c *container) perform(e *evaluation, acts []act) error {
 	acts = append(c.writes(), acts...)
 
-	var script helper.Probe
+	script := helper.Probe{Init: c.Init}
 	for _, a := range acts {
 		if a.expect != nil {
 			a.Exit = a.expect.exit()
@@ -71,7 +52,7 @@ func (c *container) perform(e *evaluation, acts []act) error {
 		script.Actions = append(script.Actions, a.Action)
 	}
 
-	outcomes, err := e.Probe(e.ctx, e.result.Name, script, helper.Confinement{NoNetwork: c.Network == "none", ReadOnlyRoot: c.ReadOnly})
+	outcomes, err := e.Probe(e.ctx, e.result.Name, script, c.confinement(e))
 	if err != nil {
 		return err
 	}
@@ -79,37 +60,63 @@ func (c *container) perform(e *evaluation, acts []act) error {
 		e.result.Seconds += o.Elapsed.Seconds()
 	}
 
+	if len(outcomes) > 0 && outcomes[0].Imitated {
+		defer e.saw("%s", c.imitation())
+	}
+
 	for i, a := range acts {
 		if i >= len(outcomes) {
 			return errors.New("the probe ended before its last step")
 		}
-		o := outcomes[i]
 
-		breaches, err := a.judge(e, o)
-		if err != nil {
+		findings := len(e.result.Findings)
+		if err := a.record(e, outcomes[i]); err != nil {
 			return fmt.Errorf("%s%w", a.label, err)
 		}
-		switch {
-		case o.Unmet != "":
-			e.saw("%s", o.Unmet)
-		case o.TimedOut:
-			e.saw("timed out after %s", elapsed(o))
-		case a.evidence != nil:
-			e.saw("%s", a.evidence(o))
-		}
-
-		for n, b := range breaches {
-			finding := report.Finding{Path: strings.TrimSuffix(a.label, ": "), Expected: b.expected, Found: b.found}
-			if n == len(breaches)-1 {
-				finding.Output = output(o)
-			}
-			e.report(finding)
-		}
-		if breaches != nil {
+		if len(e.result.Findings) > findings {
 			break
 		}
 	}
 	return nil
+}
+
+// record gives the check the act's evidence and findings.
+func (a act) record(e *evaluation, o helper.Outcome) error {
+	breaches, err := a.judge(e, o)
+	if err != nil {
+		return err
+	}
+
+	switch {
+	case o.Unmet != "":
+		e.saw("%s", o.Unmet)
+	case o.TimedOut:
+		e.saw("timed out after %s", elapsed(o))
+	case a.inspect != nil:
+		return a.inspectAndLabel(e, o)
+	case a.evidence != nil:
+		e.saw("%s", a.evidence(o))
+	}
+
+	for n, b := range breaches {
+		finding := report.Finding{Path: strings.TrimSuffix(a.label, ": "), Expected: b.expected, Found: b.found}
+		if n == len(breaches)-1 {
+			finding.Output = output(o)
+		}
+		e.report(finding)
+	}
+	return nil
+}
+
+// inspectAndLabel names the step in each finding of the act.
+func (a act) inspectAndLabel(e *evaluation, o helper.Outcome) error {
+	before := len(e.result.Findings)
+	err := a.inspect(o)
+	for i := before; i < len(e.result.Findings); i++ {
+		finding := &e.result.Findings[i]
+		finding.Path = strings.TrimSuffix(a.label+finding.Path, ": ")
+	}
+	return err
 }
 
 func (a act) judge(e *evaluation, o helper.Outcome) ([]breach, error) {

@@ -3,9 +3,11 @@ package checks
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/units"
+	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
 // expectation is how a command must end.
@@ -15,10 +17,23 @@ type expectation struct {
 	Stderr *textRules `yaml:"stderr"`
 }
 
+// exitCode is the codes with which a command may end, as "0" or "0 or 143".
 type exitCode string
 
-func (c *exitCode) UnmarshalText(text []byte) error {
-	*c = exitCode(text)
+const alternative = " or "
+
+func (c *exitCode) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
+	var codes oneOf[oneExitCode]
+	d.Decode(key, n, &codes)
+	*c = exitCode(codes.String())
+}
+
+func (*exitCode) Schema() yamlfile.Schema { return new(oneOf[oneExitCode]).Schema() }
+
+type oneExitCode string
+
+func (c *oneExitCode) UnmarshalText(text []byte) error {
+	*c = oneExitCode(text)
 	if *c == "nonzero" || *c == "any" {
 		return nil
 	}
@@ -32,9 +47,9 @@ func (c *exitCode) UnmarshalText(text []byte) error {
 
 func (x expectation) exit() helper.ExitCode {
 	if x.Exit == nil {
-		return "0"
+		return helper.ExitCode{"0"}
 	}
-	return helper.ExitCode(*x.Exit)
+	return strings.Split(string(*x.Exit), alternative)
 }
 
 // stream is an output of a command, with the rules for it.
@@ -59,7 +74,7 @@ func (x expectation) streams(o helper.Outcome) []stream {
 func (x expectation) test(o helper.Outcome) ([]breach, error) {
 	var breaches []breach
 	if want := x.exit(); !want.Allows(o.Exit) {
-		breaches = append(breaches, breach{"exit code " + string(want), fmt.Sprint(o.Exit)})
+		breaches = append(breaches, breach{"exit code " + strings.Join(want, alternative), fmt.Sprint(o.Exit)})
 	}
 
 	for _, s := range x.streams(o) {

@@ -89,6 +89,7 @@ func (p process) script(e *evaluation, args []string, stdin string) *helper.Proc
 		Stdin:           stdin,
 		Timeout:         p.Timeout.orDefault(),
 		Capabilities:    p.capabilities(),
+		Required:        namedCapabilities(p.AddCaps) & p.capabilities(),
 		NoNewPrivileges: p.NoNewPrivileges,
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {

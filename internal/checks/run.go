@@ -2,6 +2,7 @@ package checks
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -10,8 +11,9 @@ type run struct {
 	container
 	process
 	expectation
-	Args  argv   `yaml:"run,required" doc:"The command, as a list. No shell is needed, and the entrypoint is bypassed."`
-	Stdin string `yaml:"stdin"`
+	Args       argv   `yaml:"run,required" doc:"The command, as a list. It is process 1, in place of the image's entrypoint. No shell is needed."`
+	Entrypoint argv   `yaml:"entrypoint" doc:"A command to put before it."`
+	Stdin      string `yaml:"stdin"`
 }
 
 func (r *run) subject() string { return strings.Join(strings.Fields(strings.Join(r.Args, " ")), " ") }
@@ -19,5 +21,5 @@ func (r *run) subject() string { return strings.Join(strings.Fields(strings.Join
 func (r *run) Validate() error { return cmp.Or(needs("run", len(r.Args)), r.validate()) }
 
 func (r *run) evaluate(e *evaluation) error {
-	return r.perform(e, []act{runAct(r.script(e, r.Args, r.Stdin), r.expectation)})
+	return r.perform(e, []act{runAct(r.script(e, slices.Concat(r.Entrypoint, r.Args), r.Stdin), r.expectation)})
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"io"
+	"strings"
 
 	"github.com/moby/buildkit/solver/pb"
 
@@ -20,9 +21,22 @@ type Job struct {
 	// Image is the root file system, whose blobs are in the store. Nil stands for an empty one.
 	Image *oci.Image
 	Args  []string
+	// Confinement is the engine's to set up, unless the helper is nested.
 	helper.Confinement
+	// Nest is for a probe. It asks the engine to start the helper with all privileges and NestArgs, so that it can make
+	// containers of its own. An engine that may not do so runs the job as any other.
+	Nest bool
 	// Caches are mounted by path.
 	Caches map[string]*pb.CacheOpt
 	Stdin  io.Reader
 	Stdout io.Writer
+}
+
+// NestArgs take the place of Args in a privileged helper.
+func (j Job) NestArgs() []string { return helper.Args(helper.VerbNest, j.NoNetwork) }
+
+// NestingRefused reports whether a job failed because the engine does not grant the privileges, or because they were not
+// enough, as on a rootless one. Nothing of the probe has run then.
+func NestingRefused(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "security.insecure is not allowed") || strings.Contains(err.Error(), helper.CannotNest))
 }

@@ -20,17 +20,22 @@ func Main(args []string) int {
 }
 
 func dispatch(args []string) (int, error) {
-	if len(args) == 1 && args[0] == VerbProbe {
-		var p Probe
-		if err := json.NewDecoder(os.Stdin).Decode(&p); err != nil {
-			return 0, err
+	if len(args) == 1 {
+		switch args[0] {
+		case VerbProbe, verbNestedProbe:
+			return 0, serveProbe(args[0] == verbNestedProbe)
+		case verbList:
+			return 0, serveListing()
 		}
-		return 0, json.NewEncoder(os.Stdout).Encode(runProbe(p))
 	}
 	if len(args) >= 2 {
 		switch args[0] {
 		case VerbStep:
 			return decodeAndRun(args, runStep)
+		case VerbNest:
+			return decodeAndRun(args, nest)
+		case verbInit:
+			return runInit(args[1:])
 		case VerbConfine:
 			return decodeAndRun(args, confine)
 		case VerbMounts:
@@ -55,15 +60,7 @@ func decodeAndRun[T any](args []string, run func(T, []string) (int, error)) (int
 }
 
 func redirect(r Redirect, args []string) (int, error) {
-	in, err := syscall.Open(r.In, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return 0, fmt.Errorf("open %s: %w", r.In, err)
-	}
-	out, err := syscall.Open(r.Out, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_CLOEXEC, 0o600)
-	if err != nil {
-		return 0, fmt.Errorf("open %s: %w", r.Out, err)
-	}
-	if err := errors.Join(syscall.Dup3(in, 0, 0), syscall.Dup3(out, 1, 0)); err != nil {
+	if err := errors.Join(openAs(r.In, syscall.O_RDONLY, 0), openAs(r.Out, syscall.O_WRONLY|syscall.O_CREAT, 1)); err != nil {
 		return 0, err
 	}
 	return dispatch(args)
@@ -85,7 +82,7 @@ func runStep(s Step, command []string) (int, error) {
 		return 0, err
 	}
 	trailer := Trailer{Exit: 127}
-	c, err := newReaper().spawn(Process{Args: command, Env: env, User: s.User}, 0, s.User != "", stdin, os.Stderr, os.Stderr)
+	c, err := startStep(launchScript{Args: command, Env: env}, s.User, stdin)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		trailer.Foreign = errors.Is(err, syscall.ENOEXEC)
@@ -98,4 +95,18 @@ func runStep(s Step, command []string) (int, error) {
 	fmt.Fprint(os.Stderr, trailer)
 	// Dagger takes a code above 127 for a fault of its own. The trailer has the true one.
 	return min(trailer.Exit, 127), nil
+}
+
+func startStep(script launchScript, user string, stdin *os.File) (*child, error) {
+	if user != "" {
+		if err := script.runAs(user); err != nil {
+			return nil, err
+		}
+	}
+
+	l, err := newReaper().fork(false, stdin, os.Stderr, os.Stderr)
+	if err != nil {
+		return nil, err
+	}
+	return l.child, l.launch(script)
 }

@@ -1,39 +1,104 @@
 package helper
 
 import (
-	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
+	"math"
 	"os"
-	"path/filepath"
-	"regexp"
+	"os/signal"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 )
 
+// prober carries out a probe.
 type prober struct {
-	reaper  *reaper
-	started *Process
-	service *running
+	Probe
+	// nested is set if the helper has the privileges to make containers.
+	nested bool
+	reaper *reaper
+	// idle is the process 1 of a container that has no entrypoint yet. Commands that prepare for one run beside it.
+	idle *command
+	// services are the entrypoints that were started, the newest last.
+	services []*service
+	// used is set once a container has had an entrypoint, and uncleared until what that left running is gone.
+	used, uncleared bool
 }
 
-func runProbe(p Probe) []Outcome {
-	pr := prober{reaper: newReaper()}
+// serveProbe reads a probe from standard input, and writes its outcomes to standard output.
+func serveProbe(nested bool) error {
+	p := prober{nested: nested, reaper: newReaper()}
+	if err := json.NewDecoder(os.Stdin).Decode(&p.Probe); err != nil {
+		return err
+	}
+
+	if nested {
+		if err := p.prepareNested(); err != nil {
+			return fmt.Errorf("%s: %w", CannotNest, err)
+		}
+		return json.NewEncoder(os.Stdout).Encode(p.run())
+	}
+
+	results, err := p.prepareImitation()
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(results).Encode(p.run())
+}
+
+func (p *prober) prepareNested() (err error) {
+	if err := p.Confinement.mountAll(); err != nil {
+		return err
+	}
+	p.idle, err = p.fork(placement{newContainer: true}, OutputCap)
+	return err
+}
+
+// prepareImitation readies the helper to be the process 1 that commands see. It gives the stream for the results,
+// which is moved to where a write to /proc/1/fd/1 cannot spoil it.
+func (p *prober) prepareImitation() (*os.File, error) {
+	const setChildSubreaper = 36
+	if err := errors.Join(p.Confinement.finishMounts(), prctl(setChildSubreaper, 1)); err != nil {
+		return nil, err
+	}
+	signal.Notify(make(chan os.Signal, 1)) // `kill 1` must not end the probe
+
+	fd, err := rawSyscall(syscall.SYS_FCNTL, 1, syscall.F_DUPFD_CLOEXEC, 10)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(fd, "results"), showAsOwnStreams(nil, false)
+}
+
+// showAsOwnStreams makes /proc/1/fd/1 and /proc/1/fd/2 lead to the streams of a command, or with nil to nowhere.
+func showAsOwnStreams(c *command, oneStream bool) error {
+	stdout, stderr := os.DevNull, os.DevNull
+	if c != nil {
+		stdout = fmt.Sprintf("/proc/%d/fd/1", c.pid)
+		stderr = fmt.Sprintf("/proc/%d/fd/2", c.pid)
+	}
+	if oneStream {
+		stderr = stdout
+	}
+	return errors.Join(openAs(stdout, syscall.O_WRONLY, 1), openAs(stderr, syscall.O_WRONLY, 2))
+}
+
+func (p *prober) run() []Outcome {
 	outcomes := []Outcome{}
 	for _, a := range p.Actions {
 		started := time.Now()
-		o, err := pr.do(a)
+		o, err := p.do(a)
 		o.Elapsed = time.Since(started)
-		if e, ok := errors.AsType[*startError](err); ok {
-			o.Unmet, o.Foreign = "it could not start: "+e.Message, e.Errno == syscall.ENOEXEC
+		o.Imitated = !p.nested
+
+		if failure, ok := errors.AsType[*startError](err); ok {
+			o.Unmet = "it could not start: " + failure.Message
+			o.Foreign = failure.Errno == syscall.ENOEXEC
 		} else if err != nil {
 			o.Error = err.Error()
 		}
+
 		outcomes = append(outcomes, o)
 		if o.Error != "" || o.Unmet != "" || o.TimedOut || !a.Exit.Allows(o.Exit) {
 			break
@@ -42,219 +107,189 @@ func runProbe(p Probe) []Outcome {
 	return outcomes
 }
 
-func (p *prober) do(a Action) (o Outcome, err error) {
+func (p *prober) do(a Action) (Outcome, error) {
+	p.clearEnded()
+
 	switch {
 	case a.Write != nil:
-		return o, write(*a.Write)
+		return Outcome{}, a.Write.write()
 	case a.Run != nil:
-		return p.run(*a.Run)
+		return p.runEntrypoint(*a.Run)
+	case a.Exec != nil:
+		return p.exec(*a.Exec)
 	case a.Start != nil:
-		p.started = a.Start
-		p.service, err = p.start(*a.Start, true)
-		if err != nil {
-			return o, err
-		}
-		return Outcome{User: p.service.user}, nil
-	case p.service == nil:
-		return o, errors.New("nothing has been started")
+		return p.start(*a.Start)
+	case a.List != nil:
+		return p.list(a.List)
+	case len(p.services) == 0:
+		return Outcome{}, errors.New("nothing has been started")
 	case a.Wait != nil:
 		return p.wait(*a.Wait)
 	case a.Restart:
-		p.killAll()
-		p.service, err = p.start(*p.started, true)
-		return o, err
-	case p.service.exited():
-		o = p.service.outcome()
-		o.Unmet = fmt.Sprintf("it had already exited with code %d", o.Exit)
-		return o, nil
+		return p.restart()
+	case a.Watch:
+		return p.watch(), nil
+	case a.Processes:
+		return p.processes(), nil
+	case a.Stop != nil:
+		return p.stop(*a.Stop)
 	}
-	return o, syscall.Kill(p.service.pid, syscall.Signal(a.Signal))
+	return p.signal(syscall.Signal(a.Signal))
 }
 
-func write(f File) error {
-	id, err := resolveUser(f.Owner)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
-		return err
-	}
-	switch {
-	case f.Link != "":
-		_ = os.Remove(f.Path) // if something stays in the way, Symlink says so
-		return errors.Join(os.Symlink(f.Link, f.Path), os.Lchown(f.Path, int(id.UID), int(id.GID)))
-	case f.Folder:
-		err = os.MkdirAll(f.Path, 0o700)
-	default:
-		err = os.WriteFile(f.Path, f.Content, 0o600)
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.Chown(f.Path, int(id.UID), int(id.GID)), syscall.Chmod(f.Path, f.Mode))
-}
-
-// capture keeps the last OutputCap bytes of a stream.
-type capture struct {
-	mu    sync.Mutex
-	data  []byte
-	total int
-	ended chan struct{}
-}
-
-func (c *capture) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.total += len(p)
-	if c.data = append(c.data, p...); len(c.data) > 2*OutputCap {
-		c.data = append(c.data[:0], c.data[len(c.data)-OutputCap:]...)
-	}
-	return len(p), nil
-}
-
-func (c *capture) snapshot() ([]byte, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.data[max(0, len(c.data)-OutputCap):]), c.total > OutputCap
-}
-
-type running struct {
-	*child
-	streams []*capture
-}
-
-func (r *running) exited() bool {
-	select {
-	case <-r.done:
-		return true
-	default:
-		return false
-	}
-}
-
-func (r *running) outcome() Outcome {
-	o := Outcome{User: r.user}
-	if r.exited() {
-		o.Exit = r.exit
-		// A process left in the background holds the pipes open, so their end is not waited for long.
-		drain, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
-		defer cancel()
-		for _, s := range r.streams {
-			select {
-			case <-s.ended:
-			case <-drain.Done():
-			}
+// running gives the newest service that has not exited, or nil.
+func (p *prober) running() *service {
+	for _, s := range slices.Backward(p.services) {
+		if !s.exited() {
+			return s
 		}
 	}
-	o.Stdout, o.Truncated = r.streams[0].snapshot()
-	if len(r.streams) > 1 {
-		var cut bool
-		o.Stderr, cut = r.streams[1].snapshot()
-		o.Truncated = o.Truncated || cut
-	}
-	return o
+	return nil
 }
 
-func (p *prober) start(proc Process, oneStream bool) (*running, error) {
-	if extra := proc.Capabilities &^ DefaultCapabilities; extra != 0 {
-		return nil, fmt.Errorf("the container has no %v to give", extra.Names())
+// clearEnded ends what an entrypoint has left behind, which the kernel does only for a real process 1.
+func (p *prober) clearEnded() {
+	if p.uncleared && p.running() == nil {
+		p.uncleared = false
+		killDescendants()
+		_ = showAsOwnStreams(nil, false) // if this fails, the streams' end is waited for a moment longer
 	}
-	stdin, feed, err := os.Pipe()
+}
+
+// startEntrypoint starts the first process of a container.
+func (p *prober) startEntrypoint(proc Process, oneStream bool) (*command, error) {
+	script, err := p.script(proc)
 	if err != nil {
 		return nil, err
 	}
-	defer stdin.Close()
-	go func() {
-		defer feed.Close()
-		_, _ = feed.WriteString(proc.Stdin) // a command need not read its input
-	}()
-	r := &running{}
-	var ends []*os.File
-	for len(ends) == 0 || len(ends) == 1 && !oneStream {
-		out, end, err := os.Pipe()
+	script.OneStream = oneStream
+	if p.Init && p.nested {
+		script.Self = true
+		script.Args = append([]string{Name, verbInit}, script.Args...)
+	}
+
+	if p.used && p.running() == nil {
+		if err := p.loseMemory(); err != nil {
+			return nil, err
+		}
+	}
+	p.used = true
+	if proc.Dir != "" {
+		_ = os.MkdirAll(proc.Dir, 0o755) // as Docker does; if it stays missing, the start says so
+	}
+
+	c, err := p.firstProcess(oneStream)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.begin(script, proc.Stdin)
+}
+
+func (p *prober) firstProcess(oneStream bool) (*command, error) {
+	if c := p.idle; c != nil {
+		p.idle = nil
+		return c, nil
+	}
+
+	c, err := p.fork(placement{newContainer: p.nested}, OutputCap)
+	if err != nil || p.nested {
+		return c, err
+	}
+	p.uncleared = true
+	return c, showAsOwnStreams(c, oneStream)
+}
+
+func (p *prober) runEntrypoint(proc Process) (Outcome, error) {
+	c, err := p.startEntrypoint(proc, false)
+	if err != nil {
+		return Outcome{}, err
+	}
+
+	timedOut := c.finish(proc.Timeout)
+	p.clearEnded()
+	o := c.outcome()
+	o.TimedOut = timedOut
+	return o, nil
+}
+
+// forkInside gives a process in the running container, or else in an idle one.
+func (p *prober) forkInside(outputLimit int) (*command, error) {
+	if !p.nested {
+		return p.fork(placement{}, outputLimit)
+	}
+
+	if s := p.running(); s != nil {
+		c, err := p.fork(placement{beside: s.command}, outputLimit)
+		if err == nil || !s.endsWithin(time.Second) {
+			return c, err
+		}
+		return p.forkInside(outputLimit) // the container was just ending
+	}
+
+	if p.idle == nil {
+		idle, err := p.fork(placement{newContainer: true}, OutputCap)
 		if err != nil {
 			return nil, err
 		}
-		defer end.Close()
-		c := &capture{ended: make(chan struct{})}
-		go func() {
-			defer close(c.ended)
-			defer out.Close()
-			_, _ = io.Copy(c, out) // neither end can fail
-		}()
-		r.streams, ends = append(r.streams, c), append(ends, end)
+		p.idle = idle
 	}
-	r.child, err = p.reaper.spawn(proc, ^proc.Capabilities, true, stdin, ends[0], ends[len(ends)-1])
-	return r, err
+	return p.fork(placement{beside: p.idle}, outputLimit)
 }
 
-func (p *prober) run(proc Process) (Outcome, error) {
-	r, err := p.start(proc, false)
+func (p *prober) exec(proc Process) (Outcome, error) {
+	script, err := p.script(proc)
 	if err != nil {
 		return Outcome{}, err
 	}
-	select {
-	case <-r.done:
-		return r.outcome(), nil
-	case <-time.After(proc.Timeout):
-		_ = syscall.Kill(-r.pid, syscall.SIGKILL) // it may have just exited
-		<-r.done
-		o := r.outcome()
-		o.TimedOut = true
+	return p.runInside(script, proc, OutputCap)
+}
+
+func (p *prober) runInside(script launchScript, proc Process, outputLimit int) (Outcome, error) {
+	c, err := p.forkInside(outputLimit)
+	if err != nil {
+		return Outcome{}, err
+	}
+
+	s := p.running()
+	err = c.begin(script, proc.Stdin)
+	if _, refused := errors.AsType[*startError](err); refused {
+		return Outcome{}, err
+	}
+	timedOut := c.finish(proc.Timeout)
+	o := c.outcome()
+	o.TimedOut = timedOut
+
+	// A command that was cut short has proved nothing, even where it was meant to fail.
+	const killed = 128 + int(syscall.SIGKILL)
+	if p.nested && s != nil && !timedOut && o.Exit == killed && s.endsWithin(time.Second) {
+		o.Unmet = fmt.Sprintf("the entrypoint exited with code %d meanwhile, which ended the container", s.exit)
 		return o, nil
 	}
+	return o, err
 }
 
-// killAll does to the processes what the loss of a container does.
-func (p *prober) killAll() {
-	target := -p.service.pid
-	if os.Getpid() == 1 { // and so alone in a PID namespace
-		target = -1
-	}
-	for deadline := time.Now().Add(10 * time.Second); syscall.Kill(target, syscall.SIGKILL) == nil && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
-	}
-}
-
-func (p *prober) wait(w Wait) (Outcome, error) {
-	pattern, err := regexp.Compile(w.Log)
+// list runs inside the container, whose /proc is not the helper's.
+func (p *prober) list(selections []Selection) (Outcome, error) {
+	request, err := json.Marshal(selections)
 	if err != nil {
 		return Outcome{}, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), w.Timeout)
-	defer cancel()
-	for {
-		exited := p.service.exited()
-		o := p.service.outcome()
-		switch {
-		case w.Exit && exited, w.Log != "" && pattern.Match(o.Stdout), w.Address != "" && accepts(ctx, w.Address), w.URL != "" && answers(ctx, w.URL):
-			return o, nil
-		case exited:
-			o.Unmet = fmt.Sprintf("it exited with code %d", o.Exit)
-			return o, nil
-		case ctx.Err() != nil:
-			o.TimedOut = true
-			return o, nil
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-}
-
-func accepts(ctx context.Context, address string) bool {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	return err == nil && conn.Close() == nil
-}
-
-func answers(ctx context.Context, url string) bool {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	proc := Process{Args: []string{Name, verbList}, Stdin: string(request), Capabilities: DefaultCapabilities, Timeout: 10 * time.Minute}
+	script, err := p.script(proc)
 	if err != nil {
-		return false
+		return Outcome{}, err
 	}
-	// A transport of its own uses no proxy.
-	resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 5 * time.Second}).Do(req)
-	if err != nil {
-		return false
+	script.Self = true
+
+	ran, err := p.runInside(script, proc, math.MaxInt)
+	if err != nil || ran.TimedOut || ran.Unmet != "" {
+		return Outcome{TimedOut: ran.TimedOut, Unmet: ran.Unmet}, err
 	}
-	defer resp.Body.Close()
-	return resp.StatusCode/100 == 2
+	if ran.Exit != 0 {
+		return Outcome{}, fmt.Errorf("listing the container's files ended with code %d: %s", ran.Exit, ran.Stderr)
+	}
+
+	var o Outcome
+	err = json.Unmarshal(ran.Stdout, &o)
+	return o, err
 }

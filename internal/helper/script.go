@@ -7,7 +7,6 @@ package helper
 import (
 	"embed"
 	"encoding/json"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -20,15 +19,23 @@ var Source embed.FS
 // Name is the file name under which the helper is mounted.
 const Name = "layerproof-helper"
 
-// The first argument of the helper. A Probe is read from standard input. The other verbs take their
-// JSON as the second argument, followed by the command that they wrap, if any.
+// The first argument of the helper. The verbs take their JSON as the second argument, followed by the command that
+// they wrap, if any. A Probe is the exception, and is read from standard input.
 const (
 	VerbProbe    = "probe"
+	VerbNest     = "nest" // VerbProbe for a helper that starts with all privileges
 	VerbStep     = "step"
 	VerbConfine  = "confine"
 	VerbMounts   = "mounts"
 	VerbRedirect = "redirect"
-	verbLaunch   = "launch"
+)
+
+// The verbs with which the helper starts itself.
+const (
+	verbNestedProbe = "nested-probe"
+	verbLaunch      = "launch"
+	verbInit        = "init"
+	verbList        = "list"
 )
 
 // Args gives the arguments for a verb that wraps a command.
@@ -36,79 +43,6 @@ func Args(verb string, script any, command ...string) []string {
 	data, _ := json.Marshal(script) // plain data cannot fail
 	return append([]string{verb, string(data)}, command...)
 }
-
-// Probe is what happens in one container.
-type Probe struct {
-	Actions []Action
-}
-
-// Action has exactly one of its fields set, beside Exit.
-type Action struct {
-	Exit    ExitCode `json:",omitempty"`
-	Write   *File    `json:",omitempty"`
-	Run     *Process `json:",omitempty"`
-	Start   *Process `json:",omitempty"` // the service, which the actions below are about
-	Wait    *Wait    `json:",omitempty"`
-	Signal  int      `json:",omitempty"`
-	Restart bool     `json:",omitempty"` // kill every process, and start the service again
-}
-
-// File is a file, a folder or a symlink to bring into the container.
-type File struct {
-	Path, Owner string
-	Mode        uint32
-	Content     []byte
-	Folder      bool   `json:",omitempty"`
-	Link        string `json:",omitempty"`
-}
-
-// Process is a command, and the conditions under which it runs.
-type Process struct {
-	Args            []string
-	Env             []string
-	User, Dir       string
-	Stdin           string
-	Timeout         time.Duration
-	Capabilities    CapabilitySet
-	NoNewPrivileges bool
-}
-
-// ExitCode is how a command must end: a number, "nonzero", or "any", which the empty string means too.
-type ExitCode string
-
-// Allows reports whether a command may end with the code.
-func (want ExitCode) Allows(code int) bool {
-	return want == "" || want == "any" || want == "nonzero" && code != 0 || string(want) == strconv.Itoa(code)
-}
-
-// Wait holds until its one condition does.
-type Wait struct {
-	Address string // accepts a TCP connection
-	URL     string // answers with a 2xx status
-	Log     string // a pattern that the service's output matches
-	Exit    bool   // the service has exited
-	Timeout time.Duration
-}
-
-// Outcome is what came of an action. A probe ends at the first one that has an Error or Unmet, that TimedOut, or
-// whose Exit its action does not allow.
-type Outcome struct {
-	Exit           int
-	User           string // uid:gid of what was run or started
-	Stdout, Stderr []byte // for the service, Stdout has both
-	Truncated      bool
-	TimedOut       bool
-	Elapsed        time.Duration
-	// Unmet says how the image fell short: a command that does not start, or a service that exited.
-	Unmet string
-	// Error says why the action could not be carried out.
-	Error string
-	// Foreign is set when the kernel did not know how to run the program.
-	Foreign bool
-}
-
-// OutputCap is how much of each stream a probe keeps.
-const OutputCap = 1 << 20
 
 // Step wraps a RUN.
 type Step struct {
@@ -121,9 +55,11 @@ type Step struct {
 	Salt string `json:",omitempty"`
 }
 
-// Confinement is what an engine without such options asks of the helper, which it then starts with all privileges.
-type Confinement struct {
-	NoNetwork, ReadOnlyRoot bool
+// Offline wraps a RUN that must have no network, on an engine that cannot take it away. The helper starts with all
+// privileges, leaves the network, and then gives up what an ordinary container lacks.
+type Offline struct {
+	// Filter is the seccomp program that the engine would have applied.
+	Filter []byte
 }
 
 // Redirect puts files in place of standard input and output, for an engine that has no streams.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,7 @@ import (
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/seccomp"
 )
 
 // Dagger makes its mounts before the runtime covers /dev, except for those under /dev/pipes, which it leaves to the
@@ -139,7 +141,8 @@ func (e *Engine[D]) exec(ctx context.Context, exec Exec[D]) (d D, output string,
 
 // withoutNetwork gives the helper's arguments that take the network from a step, which must start privileged.
 func withoutNetwork() ([]string, error) {
-	return helper.Args(helper.VerbConfine, helper.Confinement{NoNetwork: true}), nil
+	filter, err := seccomp.Compile(runtime.GOARCH, helper.DefaultCapabilities) // a module runs on its engine's processor
+	return helper.Args(helper.VerbConfine, helper.Offline{Filter: filter}), err
 }
 
 // Run implements engine.Engine.
@@ -153,30 +156,24 @@ func (e *Engine[D]) Run(ctx context.Context, j engine.Job) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	const streams = mountRoot + "/streams"
-	args, files := j.Args, e.runtime.Empty()
+
+	files := e.runtime.Empty()
 	redirect := helper.Redirect{In: os.DevNull, Out: streams + "/out", Nonce: rand.Text()}
 	if j.Stdin != nil {
 		if err := writeFile(filepath.Join(dir, "in"), j.Stdin); err != nil {
 			return err
 		}
-		redirect.In, files = streams+"/in", e.runtime.Upload(dir, nil, nil)
+		redirect.In = streams + "/in"
+		files = e.runtime.Upload(dir, nil, nil)
 	}
-	privileged := j.Confinement != helper.Confinement{}
-	if privileged {
-		args = helper.Args(helper.VerbConfine, j.Confinement, args...)
+
+	result, err := e.runJob(ctx, j, root, files, redirect)
+	// Only a privileged helper can take the network away, or make the root read-only.
+	if j.Nest && engine.NestingRefused(err) && !j.NoNetwork && !j.ReadOnlyRoot {
+		j.Nest = false
+		result, err = e.runJob(ctx, j, root, files, redirect)
 	}
-	exec := Exec[D]{
-		Title: j.Title, Root: root, Args: append([]string{helperPath}, helper.Args(helper.VerbRedirect, redirect, args...)...),
-		Mounts: []Mount[D]{{Dest: streams, Source: &files}}, Privileged: privileged, Result: streams,
-	}
-	for _, dest := range slices.Sorted(maps.Keys(j.Caches)) {
-		exec.Mounts = append(exec.Mounts, cacheMount(&pb.Mount{Dest: dest, CacheOpt: j.Caches[dest]}, (*D)(nil)))
-	}
-	result, complaint, err := e.exec(ctx, exec)
-	if err == nil && complaint != "" {
-		err = errors.New(strings.TrimSpace(complaint))
-	}
+
 	out := filepath.Join(dir, "out")
 	if err == nil {
 		err = e.runtime.SaveFile(ctx, result, "out", out)
@@ -191,6 +188,36 @@ func (e *Engine[D]) Run(ctx context.Context, j engine.Job) error {
 	defer f.Close()
 	_, err = io.Copy(j.Stdout, f)
 	return err
+}
+
+// streams is the folder for a job's input and output.
+const streams = mountRoot + "/streams"
+
+// runJob gives that folder as the job left it.
+func (e *Engine[D]) runJob(ctx context.Context, j engine.Job, root, files D, redirect helper.Redirect) (result D, err error) {
+	exec := Exec[D]{Title: j.Title, Root: root, Mounts: []Mount[D]{{Dest: streams, Source: &files}}, Privileged: j.Nest, Result: streams}
+	args := j.Args
+	switch {
+	case j.Nest:
+		args = j.NestArgs()
+	case j.NoNetwork || j.ReadOnlyRoot:
+		return result, errors.New("on this processor, Dagger can run a probe only with a network and a writable root")
+	default:
+		for _, t := range j.Tmpfs {
+			exec.Mounts = append(exec.Mounts, Mount[D]{Type: pb.MountType_TMPFS, Dest: t.Path, Size: int(t.Size)})
+		}
+	}
+	exec.Args = append([]string{helperPath}, helper.Args(helper.VerbRedirect, redirect, args...)...)
+
+	for _, dest := range slices.Sorted(maps.Keys(j.Caches)) {
+		exec.Mounts = append(exec.Mounts, cacheMount(&pb.Mount{Dest: dest, CacheOpt: j.Caches[dest]}, (*D)(nil)))
+	}
+
+	result, complaint, err := e.exec(ctx, exec)
+	if err == nil && complaint != "" {
+		err = errors.New(strings.TrimSpace(complaint))
+	}
+	return result, err
 }
 
 func writeFile(path string, content io.Reader) error {
