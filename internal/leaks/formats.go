@@ -1,6 +1,8 @@
 package leaks
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -47,7 +49,7 @@ var ownFormats = []format{
 // A matcher gives the length of the secret that a text starts with, or 0.
 type matcher func(text []byte) int
 
-// matcher compiles the format's patterns on first use, since most runs meet few of the prefixes.
+// matcher compiles the format's pattern on first use, since most runs meet few of the prefixes.
 func (f format) matcher() matcher {
 	compile := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + f.pattern + `)`) })
 
@@ -72,7 +74,17 @@ func (f format) matcher() matcher {
 	}
 }
 
+// publicKeys are the SHA-256 sums of keys that their owners ship to everyone, in software that images commonly hold.
+var publicKeys = []string{
+	// Chrome's developer tools, and chrome-devtools-mcp with them, ask for the Chrome UX Report with these.
+	"431da6019dba7ceec802b3b4fe7ca97c5dfe4c7e36341a23489e5aa585955b6a",
+	"e50a1cdcfa5f2df1855506381b599f99e6b51836ae9d6968f1187bb1e181657c",
+}
+
 func (f format) isPublished(secret []byte) bool {
+	if slices.Contains(publicKeys, fmt.Sprintf("%x", sha256.Sum256(secret))) {
+		return true
+	}
 	return slices.ContainsFunc(f.published, func(pattern string) bool { return compiled(pattern).Match(secret) })
 }
 

@@ -53,7 +53,22 @@ const urlPassword = `://([^\s/:@]+:[^\s/@$][^\s/@]*)@`
 
 var urlPasswords = regexp.MustCompile(urlPassword)
 
-func urlPasswordsIn(text string) []span { return groupsIn(text, urlPasswords, "a password in a URL") }
+func urlPasswordsIn(text string) []span {
+	if !hasURLWithUser(text) {
+		return nil
+	}
+	return groupsIn(text, urlPasswords, "a password in a URL")
+}
+
+// hasURLWithUser spares the pattern a long log of downloads.
+func hasURLWithUser(text string) bool {
+	for afterScheme := range strings.SplitSeq(text, "://") {
+		if end := strings.IndexAny(afterScheme, "/@ \n"); end >= 0 && afterScheme[end] == '@' {
+			return true
+		}
+	}
+	return false
+}
 
 var authorization = regexp.MustCompile(`(?i)authorization: *(?:basic|bearer|token) +([\w+/=.~-]{16,})`)
 

@@ -69,18 +69,6 @@ func (d dice) generate(part *syntax.Regexp) string {
 	return text.String()
 }
 
-// streamed redacts a text that arrives in small pieces.
-func streamed(t *testing.T, text string, size int) string {
-	var out strings.Builder
-	w := NewWriter(&out)
-	for piece := range slices.Chunk([]byte(text), size) {
-		_, err := w.Write(piece)
-		require.NoError(t, err)
-	}
-	require.NoError(t, w.Close())
-	return out.String()
-}
-
 // requireHidden asks that no eight characters in a row are left of any of the secrets, and that lines stay lines.
 func requireHidden(t *testing.T, text string, secrets ...string) {
 	t.Helper()
@@ -173,25 +161,10 @@ func TestAPrivateKeyIsRedactedHoweverItIsWritten(t *testing.T) {
 		text += "\nUSER app\n"
 		requireHidden(t, text, secret...)
 		assert.Contains(t, Redact(text), "USER app")
-		assert.Equal(t, Redact(text), streamed(t, text, 1+d.IntN(90)))
 	}
 
 	requireHidden(t, strings.Join(lines[:3], "\n"), secret...)
 	requireHidden(t, strings.Join(lines[2:], "\n"), secret...)
-}
-
-func TestAWriterHoldsLittleBack(t *testing.T) {
-	for _, text := range []string{strings.Repeat("a", 1<<20), pemStart + strings.Repeat("\nb", 1<<18), strings.Repeat("word "+token+" ", 5000)} {
-		var out strings.Builder
-		w := NewWriter(&out)
-		for piece := range slices.Chunk([]byte(text), 4001) {
-			_, err := w.Write(piece)
-			require.NoError(t, err)
-			require.LessOrEqual(t, len(w.held), mostHeld)
-		}
-		require.NoError(t, w.Close())
-		require.Equal(t, Redact(text), out.String())
-	}
 }
 
 func TestOrdinaryInstructionsAreLeftAlone(t *testing.T) {

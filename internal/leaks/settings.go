@@ -17,6 +17,16 @@ var secretName = regexp.MustCompile(`(?i)(?:` + strings.Join([]string{
 	`(?:^|_)_auth|rediscli_auth`,
 }, "|") + `)$`)
 
+// secretNameEnds has the end of each name that secretName matches.
+var secretNameEnds = []string{"token", "secret", "password", "passwd", "passphrase", "key", "base", "pass", "pwd", "pw", "pat", "auth"}
+
+func isSecretName(name string) bool {
+	// A log can have a million names, and this is many times quicker than the pattern.
+	lower := strings.ToLower(name)
+	mayBe := slices.ContainsFunc(secretNameEnds, func(end string) bool { return strings.HasSuffix(lower, end) })
+	return mayBe && secretName.MatchString(name)
+}
+
 var (
 	// packageName and pinnedVersion tell an install argument, such as passwd=1:4.13 or tiktoken==0.12.0.
 	packageName   = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
@@ -35,7 +45,7 @@ func isSecretSetting(name, value string) bool {
 
 	value = strings.Trim(strings.TrimPrefix(value, `\"`), `"'`)
 	switch {
-	case len(value) < shortestSecret, !secretName.MatchString(name):
+	case len(value) < shortestSecret, !isSecretName(name):
 		return false
 	case packageName.MatchString(name) && pinnedVersion.MatchString(value):
 		return false
@@ -47,7 +57,7 @@ func valueFor(name string) string { return "a value for " + name }
 
 func secretSettingsIn(text string) []span {
 	var secrets []span
-	for _, s := range settingsIn(text, secretName.MatchString) {
+	for _, s := range settingsIn(text, isSecretName) {
 		if !isSecretSetting(s.name, text[s.value.start:s.value.end]) {
 			continue
 		}
