@@ -45,6 +45,10 @@ func (r *Range) String() string { return r.text }
 
 // Has reports whether the version is in the range.
 func (r *Range) Has(ecosystem, version string) (bool, error) {
+	if version == "" {
+		return false, errors.New("its record gives no version")
+	}
+
 	var errs []error
 	in := slices.ContainsFunc(r.alternatives, func(bounds []bound) bool {
 		return !slices.ContainsFunc(bounds, func(b bound) bool {
