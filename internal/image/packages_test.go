@@ -116,7 +116,7 @@ func TestNpmAgreesOnWhatIsInstalled(t *testing.T) {
 	require.NoError(t, os.Symlink("../packages/d", filepath.Join(dir, "node_modules/d")))
 
 	var listed []struct{ Name, Version string }
-	require.NoError(t, json.Unmarshal([]byte(ask(t, dir, "npm", "query", "--offline", "--no-update-notifier", ":root *")), &listed))
+	require.NoError(t, json.Unmarshal([]byte(ask(t, dir, "npm", "query", "--offline", "--no-update-notifier", "*:not([name=app])")), &listed))
 
 	var want []string
 	for _, p := range listed {

@@ -79,6 +79,8 @@ var publicKeys = []string{
 	// Chrome's developer tools, and chrome-devtools-mcp with them, ask for the Chrome UX Report with these.
 	"431da6019dba7ceec802b3b4fe7ca97c5dfe4c7e36341a23489e5aa585955b6a",
 	"e50a1cdcfa5f2df1855506381b599f99e6b51836ae9d6968f1187bb1e181657c",
+	// Debian's chromium package has this in /etc/chromium.d/apikeys.
+	"f7026ba153dc0b7d0823c3dfd000864ac47723672d2dee20b49f8690937150c9",
 }
 
 func (f format) isPublished(secret []byte) bool {
