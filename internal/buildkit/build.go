@@ -61,7 +61,7 @@ func (e *Engine) build(ctx context.Context, b engine.Build, x *exporter) (export
 	opt.CacheImports, opt.CacheExports = scopeLayerCaches(e.layerFrom, b.Name), scopeLayerCaches(e.layerTo, b.Name)
 
 	w := newWatcher(b, x)
-	statuses := make(chan *client.SolveStatus, 64)
+	statuses := make(chan *client.SolveStatus, 4) // each can hold a megabyte of output
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		for s := range statuses {
