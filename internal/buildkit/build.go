@@ -56,9 +56,16 @@ func (e *Engine) Build(ctx context.Context, b engine.Build) (export engine.Expor
 
 // build is the main build. It runs the steps and exports the layer cache, and leaves the layers to the exporter.
 func (e *Engine) build(ctx context.Context, b engine.Build, x *exporter) (export engine.Export, err error) {
+	caches, err := e.openLayerCaches(ctx, b.Name)
+	if err != nil {
+		return export, err
+	}
+	defer caches.close()
+
 	opt := e.solveOpt(x.graph)
 	opt.Session = append(opt.Session, secretsprovider.NewSecretProvider(secretStore(b.Secrets)))
-	opt.CacheImports, opt.CacheExports = scopeLayerCaches(e.layerFrom, b.Name), scopeLayerCaches(e.layerTo, b.Name)
+	opt.CacheImports = caches.imports
+	opt.CacheExports = caches.exports
 
 	w := newWatcher(b, x)
 	statuses := make(chan *client.SolveStatus, 4) // each can hold a megabyte of output
@@ -86,9 +93,9 @@ func (e *Engine) build(ctx context.Context, b engine.Build, x *exporter) (export
 	watching.Wait()
 
 	if err == nil {
-		return export, nil
+		return export, caches.commit(ctx)
 	}
-	return export, e.explain(ctx, cmp.Or(refusal, w.failure, x.receiver.failure(), err))
+	return export, e.explain(ctx, cmp.Or(refusal, e.explainDownload(ctx, w.failure), x.receiver.failure(), err))
 }
 
 // solve runs the steps, with the layer caches that the build was given.
