@@ -93,6 +93,7 @@ func (r *run) obtain(ctx context.Context, j *job) (pulled bool) {
 	}
 	j.result.Digest, j.result.Size = j.image.OCI().Descriptor.Digest.String(), new(j.image.Sizes())
 	j.result.Layers, j.result.Folders = j.image.LayerSizes(), size.Folders(j.image)
+	warnOfImage(ctx, j.image, &j.result)
 	for _, a := range size.CachesInView(j.image) {
 		if a.Origin.File == j.input.File {
 			j.result.Warnings = append(j.result.Warnings, problem.At(a.Origin.File, a.Origin.Line,
