@@ -1,6 +1,7 @@
 # Each target installs or builds what it needs, and says so first.
 
 ROOT     := .cache/debian.tar
+TOOLCHAINS := .cache/toolchains
 STAND_IN := --replace debian:trixie-slim=$(ROOT)
 HELPERS  := internal/helperbin/prebuilt/linux-amd64 internal/helperbin/prebuilt/linux-arm64
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
@@ -19,7 +20,7 @@ export PATH := $(CURDIR)/bin:$(PATH)
 export CGO_ENABLED ?= 0
 export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
 
-.PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-images test-race test-dagger fuzz bench generate clean
+.PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-images test-caches test-race test-dagger fuzz bench generate clean
 
 build: $(HELPERS)
 	go build -ldflags '$(LDFLAGS)' -o bin/layerproof ./cmd/layerproof
@@ -75,6 +76,17 @@ test: test-tools
 # Every test of the shipped images, of which `make test` runs the quicker ones.
 test-images: test-tools
 	scripts/as-root go test -timeout 2h ./e2e/images
+
+$(TOOLCHAINS):
+	@command -v micromamba > /dev/null || { echo "This needs micromamba on PATH, for Node 24 and Gradle from conda-forge."; exit 1; }
+	rm -rf $@.partial
+	micromamba create --quiet --yes --channel conda-forge --prefix $(CURDIR)/$@.partial/node nodejs=24
+	micromamba create --quiet --yes --channel conda-forge --prefix $(CURDIR)/$@.partial/gradle --no-deps gradle=9.3.1
+	mv $@.partial $@
+
+# The caches of cargo, Maven, Gradle, Node and pnpm 11 and 12, and Java's certificates, with the real tools.
+test-caches: test-tools $(TOOLCHAINS)
+	scripts/as-root go test -timeout 1h ./e2e -run TestToolchains -toolchains $(CURDIR)/$(TOOLCHAINS)
 
 test-race: test-tools
 	@scripts/install gcc libc6-dev

@@ -97,7 +97,7 @@ func New(
 	// Refuse an outside image that the lock file does not pin.
 	// +optional
 	locked bool,
-	// Build a base even if its published copy is current.
+	// Build a base even if its published copy is current, and run each step that mounts a secret again.
 	// +optional
 	rebuild bool,
 	// Put a failed image into the report, as it stood before the step that failed.

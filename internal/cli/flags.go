@@ -71,7 +71,7 @@ func buildFlags(a *app, cmd *cobra.Command) {
 func runFlags(a *app, cmd *cobra.Command) {
 	a.with(cmd, buildFlags, outFlag("out"), tagFlag)
 	f := cmd.Flags()
-	f.BoolVar(&a.opts.Rebuild, "rebuild", false, "build a base even if its published copy is current")
+	f.BoolVar(&a.opts.Rebuild, "rebuild", false, "build a base even if its published copy is current, and run each step that mounts a secret again")
 	f.BoolVar(&a.opts.KeepFailed, "keep-failed", false, "write a failed image as it stood before the step that failed")
 	f.StringArrayVar(&a.opts.CacheFrom, "cache-from", nil, "a layer `CACHE` to read, in the syntax of buildx")
 	f.StringArrayVar(&a.opts.CacheTo, "cache-to", nil, "a layer `CACHE` to write, in the syntax of buildx")

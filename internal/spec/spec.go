@@ -14,7 +14,7 @@ import (
 	"github.com/distribution/reference"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/caches"
+	"github.com/layerproof/layerproof/internal/cacheconfig"
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/problem"
@@ -42,17 +42,17 @@ type Project struct {
 
 // Image is one image of a project.
 type Image struct {
-	Dockerfile Path              `yaml:"dockerfile,required" doc:"The Dockerfile, relative to this file."`
-	Context    Path              `yaml:"context" doc:"The build context. The default is this file's folder."`
-	Target     string            `yaml:"target" doc:"The stage to build. The default is the last."`
-	Args       map[string]string `yaml:"args" doc:"Build arguments."`
-	Labels     map[string]string `yaml:"labels" doc:"Labels to add to the image."`
-	Platforms  []Platform        `yaml:"platforms" doc:"The platforms to build for. The default is the engine's."`
-	Contract   Path              `yaml:"contract" doc:"The contract that the image must meet."`
-	Caches     caches.Settings   `yaml:"caches" doc:"off, or which tools get a cache mount."`
-	Secrets    map[string]Secret `yaml:"secrets" doc:"The source of each secret that a RUN mounts, by its id."`
-	Prune      bool              `yaml:"prune" doc:"Drop what later layers hide from the image's own layers."`
-	Publish    []Tag             `yaml:"publish" doc:"The references that publish pushes to. A base is reused from the first."`
+	Dockerfile Path                 `yaml:"dockerfile,required" doc:"The Dockerfile, relative to this file."`
+	Context    Path                 `yaml:"context" doc:"The build context. The default is this file's folder."`
+	Target     string               `yaml:"target" doc:"The stage to build. The default is the last."`
+	Args       map[string]string    `yaml:"args" doc:"Build arguments."`
+	Labels     map[string]string    `yaml:"labels" doc:"Labels to add to the image."`
+	Platforms  []Platform           `yaml:"platforms" doc:"The platforms to build for. The default is the engine's."`
+	Contract   Path                 `yaml:"contract" doc:"The contract that the image must meet."`
+	Caches     cacheconfig.Settings `yaml:"caches" doc:"off, or which tools get a cache mount."`
+	Secrets    map[string]Secret    `yaml:"secrets" doc:"The source of each secret that a RUN mounts, by its id."`
+	Prune      bool                 `yaml:"prune" doc:"Drop what later layers hide from the image's own layers."`
+	Publish    []Tag                `yaml:"publish" doc:"The references that publish pushes to. A base is reused from the first."`
 
 	Name string
 	Line int
