@@ -3,7 +3,6 @@ package plan
 import (
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -68,6 +67,15 @@ func (s *secrets) learnWritten(instruction *parser.Node) {
 }
 
 func (s *secrets) add(value string) {
+	if strings.Contains(value, "\n") {
+		for line := range strings.Lines(value) {
+			if line = strings.TrimSpace(line); len(line) >= shortestPart {
+				s.add(line) // hiding it whole would move the lines below
+			}
+		}
+		return
+	}
+
 	at, known := slices.BinarySearchFunc(s.values, value, func(a, b string) int {
 		if len(a) != len(b) {
 			return len(b) - len(a)
@@ -79,20 +87,11 @@ func (s *secrets) add(value string) {
 	}
 }
 
-// oldPair is the syntax without an equals sign, wherever it stands: after ONBUILD, or in a comment.
-var oldPair = regexp.MustCompile(`(?i)\b((?:ENV|LABEL)[ \t]+([\w.-]+)[ \t]+)([^\r\n]+)`)
-
-// redact takes the secrets out of an instruction, a line or a message.
+// redact takes the secrets out of a text, and keeps its lines.
 func (s *secrets) redact(text string) string {
-	text = hidePrivateKeys(text)
 	for _, value := range s.values {
 		text = hideWord(text, value)
 	}
-
-	text = oldPair.ReplaceAllStringFunc(text, func(pair string) string {
-		parts := oldPair.FindStringSubmatch(pair)
-		return parts[1] + leaks.RedactValue(parts[2], parts[3])
-	})
 	return leaks.Redact(text)
 }
 
@@ -118,34 +117,8 @@ func hideWord(text, word string) string {
 	}
 }
 
-var (
-	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY.*?(?:-----END |\z)`)
-	keyLine    = regexp.MustCompile(`[A-Za-z0-9+/]{40,}=*`)
-	anyLine    = regexp.MustCompile(`[^\r\n]+`)
-)
-
-// hidePrivateKeys hides the body of each key, whatever stands between its lines: backslashes, quotes or `echo`.
-func hidePrivateKeys(text string) string {
-	return privateKey.ReplaceAllStringFunc(text, func(key string) string {
-		const footer = "-----END "
-		key, whole := strings.CutSuffix(key, footer)
-		if !whole {
-			return keyLine.ReplaceAllString(key, mask)
-		}
-
-		if body := keyLine.FindStringIndex(key); body != nil {
-			key = key[:body[0]] + anyLine.ReplaceAllString(key[body[0]:], mask)
-		}
-		return key + footer
-	})
-}
-
 func (d *dockerfile) redact() string {
-	lines := strings.Split(hidePrivateKeys(string(d.input.Dockerfile)), "\n")
-	for i, line := range lines {
-		lines[i] = d.secrets.redact(line)
-	}
-
+	lines := strings.Split(d.secrets.redact(string(d.input.Dockerfile)), "\n")
 	for _, instruction := range d.instructions {
 		own := lines[instruction.StartLine-1 : min(instruction.EndLine, len(lines))]
 		// Its here-documents come last, each with the line that ends it.

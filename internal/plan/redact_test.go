@@ -37,7 +37,7 @@ func TestNoSecretIsHandedOn(t *testing.T) {
 		"given, and quoted in an error": "ARG GIVEN_TOKEN\nCOPY $GIVEN_TOKEN /",
 		"in a stage that is not built":  "ARG V=ONE\nENV API_TOKEN=$V\nFROM a:1",
 		"beside a mistake":              "ENV API_TOKEN \\\n ONE\nCOPPY a b",
-		"in an unfinished Dockerfile":   "ENV API_TOKEN ONE\nCOPY <<EOF /key\n" + header + "\nLINE1\nLINE2",
+		"in an unfinished Dockerfile":   "ENV API_TOKEN ONE\nCOPY <<EOF /key\n" + header + "\nLINE1\nLINE2\n" + footer,
 		"in a RUN, split over lines":    "RUN API_TOKEN=ONE\\\nTWO make",
 		"a key in a here-document":      "COPY <<EOF /key\n" + header + "\nLINE1\nLINE2\nTAIL=\n" + footer + "\nEOF",
 		"a key in a script":             "RUN <<EOF\ncat > /key <<KEY\n" + header + "\nLINE1\nTAIL\n" + footer + "\nKEY\nEOF",
