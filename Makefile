@@ -2,6 +2,7 @@
 
 ROOT     := .cache/debian.tar
 TOOLCHAINS := .cache/toolchains
+DOCKER   := .cache/docker/dockerd
 STAND_IN := --replace debian:trixie-slim=$(ROOT)
 HELPERS  := internal/helperbin/prebuilt/linux-amd64 internal/helperbin/prebuilt/linux-arm64
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
@@ -39,6 +40,10 @@ $(ROOT): scripts/debian-root | build engine
 	@scripts/install mmdebstrap debian-archive-keyring
 	scripts/as-root scripts/debian-root $@
 
+# The judge of probes.
+$(DOCKER): scripts/docker-daemon
+	scripts/docker-daemon $(@D) && touch $@
+
 demo: build engine $(ROOT)
 	@echo "No registry is used: $(ROOT), made with mmdebstrap, stands in for debian:trixie-slim."
 	$(AS_ROOT) layerproof run -f images/layerproof.yaml $(STAND_IN) openclaw
@@ -64,7 +69,7 @@ lint: lint-tools
 	actionlint
 	shellcheck scripts/* action/* .ci/run
 
-test-tools: test-packages build bin/buildkitd $(ROOT)
+test-tools: test-packages build bin/buildkitd $(ROOT) $(DOCKER)
 
 test-packages:
 	@scripts/install mmdebstrap debian-archive-keyring runc busybox-static skopeo umoci chromium git python3 procps socat xz-utils openssh-client jq
@@ -109,8 +114,9 @@ bench: build bin/buildkitd $(ROOT)
 	@scripts/install-tool dive github.com/wagoodman/dive 0.13.1
 	scripts/as-root go run ./internal/bench -rounds $(ROUNDS) $(BENCH)
 
-# Writes the JSON Schemas and the list of the public surface again.
+# Writes Docker's seccomp profile, the JSON Schemas and the list of the public surface again.
 generate:
+	go test ./internal/seccomp -run TestTheProfileIsDockers -update
 	go test ./internal/promises -update
 
 clean:

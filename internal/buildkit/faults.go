@@ -83,6 +83,6 @@ func noEngine(why string) error {
 Either use Dagger, with PATH as your clone of Layerproof:
     dagger -m PATH call --source . check
 or run BuildKit in a Docker container:
-    docker run --detach --privileged --name buildkitd moby/buildkit
+    docker run --detach --privileged --name buildkitd moby/buildkit --allow-insecure-entitlement security.insecure
     export BUILDKIT_HOST=docker-container://buildkitd`, why)
 }

@@ -64,7 +64,7 @@ func buildFlags(a *app, cmd *cobra.Command) {
 	f.StringArrayVar(&a.opts.Labels, "label", nil, "a label for every image or for one, as `[NAME:]KEY=VALUE`")
 	f.StringArrayVar(&a.opts.Secrets, "secret", nil, "a `SECRET`, as id=ID,src=FILE or id=ID,env=VARIABLE")
 	f.StringArrayVar(&a.opts.SSH, "ssh", nil, "an SSH `AGENT` to forward, as default or ID=SOCKET")
-	f.StringSliceVar(&a.opts.Allow, "allow", nil, "an `ENTITLEMENT`: network.host or security.insecure")
+	f.StringSliceVar(&a.opts.Allow, "allow", nil, "an `ENTITLEMENT` for a step or a probe: network.host or security.insecure")
 	f.StringVar(&a.opts.CABundle, "ca-bundle", "", "a `FILE` of certificates for RUN steps to trust, or none (default $SSL_CERT_FILE or $NODE_EXTRA_CA_CERTS)")
 }
 
