@@ -88,7 +88,7 @@ func TestAnEditThatKeepsSizeAndTimeIsNoticed(t *testing.T) {
 
 func TestWhatTheUserMayNotReadOrWriteIsFoundFirst(t *testing.T) {
 	t.Parallel()
-	p := commandLineProject(t, copiesEverything+"-- keys/private.pem --\nsecret\n-- contract.yaml --\nversion: 1\nchecks: [{path: /app}]\n")
+	p := commandLineProject(t, copiesEverything+"-- ../theirs/notes --\n-- keys/private.pem --\nsecret\n-- contract.yaml --\nversion: 1\nchecks: [{path: /app}]\n")
 	p.run(0)
 	p.must("sh", "-ec", `cp "$(command -v layerproof)" .. && mkdir ../own && chmod -R a+rX ../.. && chmod 777 ../own`)
 
@@ -99,7 +99,7 @@ func TestWhatTheUserMayNotReadOrWriteIsFoundFirst(t *testing.T) {
 
 	const archive = " ../out/images/app.tar"
 	for _, command := range []string{"run", "publish", "repro", "compare .", "prune" + archive, "size" + archive, "check -c contract.yaml" + archive} {
-		for _, out := range []string{"../out", "keys", "missing"} {
+		for _, out := range []string{"../out", "../theirs", "missing"} {
 			assert.Regexp(t, "^error: use the output folder "+out+": .*permission denied", nobody(command+" -o "+out), command)
 		}
 	}
