@@ -173,6 +173,9 @@ func releasesOf(result *report.Run, images []*oci.Image) ([]*release, error) {
 
 // push publishes the images of a run that passed. Each has its place in result.Images.
 func (w *workspace) push(ctx context.Context, result *report.Run, images []*oci.Image, attachments map[string][]registry.Artifact) error {
+	if err := requireCheckedPlatforms(result.Images); err != nil {
+		return err
+	}
 	warnOfUnchecked(result)
 
 	releases, err := releasesOf(result, images)

@@ -37,6 +37,9 @@ func (r *run) recordSources(ctx context.Context) error {
 		if j.result.Reuse != nil && j.result.Reuse.Pulled {
 			continue // it was built elsewhere, from the files as they were hashed
 		}
+		if r.host != nil {
+			continue // the Dagger module builds from a copy of the source, which nobody else can write to
+		}
 
 		changed, err := t.draft.ChangedFiles(ctx)
 		if err != nil {
