@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"path/filepath"
@@ -14,24 +15,26 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// cacheCase is an image on the toolbox. In its steps, INDEX is a package index of its own.
+// cacheCase is an image with real package managers. In its steps, INDEX is a package index of its own.
 type cacheCase struct {
 	name, steps string
 	probe       string // a shell command that must print "greetings"
 	settings    string // more keys for the image
-	reason      string // why npm is left alone
+	reason      string // why a tool is left alone
+	// cache matches what a build without our mounts has in addition, and varies the files whose content is not compared.
+	cache, varies string
 }
 
 const noCaches = `[/root/.npm, /root/.cache/*, /home/*/.npm, /root/.local/share/pnpm/store, /usr/local/share/.cache/yarn, /root/go/pkg/mod, /var/cache/apt/archives/*.deb]`
 
 // cacheProject gives the project, and the prefix beneath which each case has its index.
-func cacheProject(t *testing.T, cases []cacheCase, checks string) (*project, string) {
+func cacheProject(t *testing.T, base string, cases []cacheCase, checks string) (*project, string) {
 	p, prefix := newProject(t, ""), "/"+rand.Text()+"/"
 	file := "version: 1\nname: " + strings.ToLower(rand.Text()) + "\nimages:\n"
 	for _, c := range cases {
 		servePackages(t, prefix+c.name)
-		steps := strings.NewReplacer("INDEX", "http://"+world.inside()+prefix+c.name, "INSIDE", world.inside(), "TOOLBOX", toolboxImage(t)).Replace(c.steps)
-		p.put(c.name, "FROM "+toolboxImage(t)+" AS first\nWORKDIR /app\n"+steps+"\n")
+		steps := strings.NewReplacer("INDEX", "http://"+world.inside()+prefix+c.name, "PREFIX", prefix+c.name, "INSIDE", world.inside(), "TOOLBOX", base).Replace(c.steps)
+		p.put(c.name, "FROM "+base+" AS first\nWORKDIR /app\n"+steps+"\n")
 		p.put(c.name+".yaml", fmt.Sprintf("version: 1\nchecks:\n  - {run: [sh, -c, %q], network: none, stdout: {contains: greetings}}\n%s", c.probe+" 2>&1", checks))
 		file += fmt.Sprintf("  %s: {dockerfile: %[1]s, contract: %[1]s.yaml, %s}\n", c.name, c.settings)
 	}
@@ -51,32 +54,39 @@ func held(img report.Image, tool string) (bytes int64) {
 const (
 	npmInstall = "npm install --registry INDEX/ greet"
 	npmGreet   = "/app/node_modules/.bin/greet"
+
+	pnpmCache = `^/root/(.cache/pnpm|.local/share/pnpm/store|.npm)|^/tmp/node-compile-cache`
+	// pnpm notes the time and the path of its store.
+	pnpmState = `/node_modules/\.(modules.yaml|pnpm-workspace-state)|/pnpm-state.json$`
 )
 
 func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
 	t.Parallel()
 	tools := []cacheCase{
-		{name: "npm", steps: "RUN " + npmInstall, probe: npmGreet},
-		{name: "yarn", steps: "RUN yarn add --registry INDEX/ greet", probe: npmGreet},
-		{name: "pnpm", steps: "RUN pnpm add --registry INDEX/ greet", probe: npmGreet},
-		{name: "pip", steps: "RUN pip install --trusted-host INSIDE --index-url INDEX/simple greet", probe: "python3 -m greet"},
-		{name: "uv", steps: "RUN uv venv && uv pip install --index-url INDEX/simple greet", probe: ".venv/bin/python -m greet"},
-		{name: "go-mod", steps: "RUN go mod init app && export GOPROXY=INDEX GONOSUMDB=example.test && go get example.test/greet@v1.0.0 && go build example.test/greet", probe: "./greet", settings: "caches: {go-mod: on}"},
-		{name: "apt", steps: "RUN echo 'deb [trusted=yes] INDEX /' > /etc/apt/sources.list && apt-get update && apt-get install greet", probe: "greet", settings: "caches: {apt: on}"},
-		{name: "node-gyp", steps: "COPY gyp.json package.json\nRUN SOURCE=INDEX/download npm install", probe: "cat installed"},
-		{name: "electron", steps: "RUN cp -r /opt/electron/* . && ELECTRON_MIRROR=INDEX/ electron_use_remote_checksums=1 npm rebuild", probe: "cat node_modules/electron/dist/electron"},
-		{name: "own", steps: `RUN test -s "$OWN/file" || curl() { python3 -c 'import sys, urllib.request as u; u.urlretrieve(*sys.argv[1:])' "$@"; }; mkdir -p "$OWN" /var/own; ` +
+		{name: "npm", steps: "RUN " + npmInstall, probe: npmGreet, cache: `^/root/.npm`},
+		{name: "yarn", steps: "RUN yarn add --registry INDEX/ greet && rm -rf /tmp/yarn--* /tmp/v8-*", probe: npmGreet, cache: `^/usr/local/share/.cache/yarn`},
+		{name: "pnpm", steps: "RUN pnpm add --registry INDEX/ greet", probe: npmGreet, cache: pnpmCache, varies: pnpmState},
+		{name: "pip", steps: "RUN pip install --trusted-host INSIDE --index-url INDEX/simple greet", probe: "python3 -m greet", cache: `^/root/.cache/pip`, varies: `\.pyc$`},
+		{name: "uv", steps: "RUN uv venv && uv pip install --index-url INDEX/simple greet", probe: ".venv/bin/python -m greet", cache: `^/root/.cache/uv`},
+		{name: "go-mod", steps: "RUN go mod init app && export GOPROXY=INDEX GONOSUMDB=example.test && go get example.test/greet@v1.0.0 && go build -trimpath example.test/greet", probe: "./greet",
+			cache: `^/root/(.cache/go-build|go/pkg/mod|.config/go/telemetry)`, settings: "caches: {go-mod: on}"},
+		{name: "apt", steps: "RUN echo 'deb [trusted=yes] INDEX /' > /etc/apt/sources.list && apt-get update && apt-get install greet", probe: "greet",
+			varies: `^/var/log/`, settings: "caches: {apt: on}"},
+		{name: "node-gyp", steps: "COPY gyp.json package.json\nRUN SOURCE=INDEX/download npm install", probe: "cat installed", cache: `^/root/(.npm|.cache/node-gyp)`},
+		{name: "electron", steps: "RUN cp -r /opt/electron/* . && ELECTRON_MIRROR=INDEX/ electron_use_remote_checksums=1 npm rebuild", probe: "cat node_modules/electron/dist/electron",
+			cache: `^/root/(.npm|.cache/electron)`},
+		{name: "own", steps: `RUN : "${OWN:=/var/own}"; curl() { python3 -c 'import sys, urllib.request as u; u.urlretrieve(*sys.argv[1:])' "$@"; }; mkdir -p "$OWN" /var/own; ` +
 			`test -s "$OWN/file" || curl INDEX/download/greet.deb "$OWN/file"; touch /var/own/x; dpkg -i "$OWN/file"`, probe: "test ! -e /var/own && greet",
-			settings: "caches: {custom: {own: {env: OWN}, placed: {path: /var/own}}}"},
+			cache: `^/var/own`, varies: `^/var/log/`, settings: "caches: {custom: {own: {env: OWN}, placed: {path: /var/own}}}"},
 	}
 	for i := range tools {
 		tools[i].steps = "COPY edited /tmp/\n" + tools[i].steps
 	}
-	p, prefix := cacheProject(t, tools, "  - absent: "+noCaches+"\n")
+	p, prefix := cacheProject(t, toolboxImage(t), tools, "  - absent: "+noCaches+"\n")
 	p.put("gyp.json", `{"scripts": {"install": "node-gyp install --ensure --target=20.0.0 --dist-url=$SOURCE && echo greetings > installed"}}`)
 	p.put("edited", prefix)
-	first, fetched := p.check(), map[string]int{}
-	p.run(0, "npm")
+	first, fetched := p.run(0), map[string]int{}
+	cold := lastLayers(p, tools)
 	base := openImage(t, p.archive("npm")).OCI().Config.Config.Env
 	assert.NotContains(t, strings.ToLower(strings.Join(base, " ")), "cache")
 	for _, c := range tools {
@@ -100,14 +110,16 @@ func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
 		p.must("layerproof", "cache", "restore", saved)
 	}
 	p.put("edited", prefix+" again")
-	second := p.check()
+	second := p.run(0)
+	warm := lastLayers(p, tools)
 	for _, c := range tools {
 		steps := second.image(c.name).Steps
 		assert.Equal(t, report.Ran, steps[len(steps)-1].Status, c.name)
 		assert.Equal(t, fetched[c.name], downloads(prefix+c.name), c.name)
 	}
 
-	off := p.run(1, "--caches=off", "npm").image("npm")
+	off := p.run(1, "--caches=off").image("npm")
+	assertSameButForTheCache(t, tools, lastLayers(p, tools), cold, warm)
 	assert.Equal(t, "/root/.npm", off.Checks[1].Findings[0].Path)
 	assert.Empty(t, off.Mounts)
 	assert.Greater(t, downloads(prefix+"npm"), fetched["npm"])
@@ -118,6 +130,9 @@ func TestADockerfileThatBuildsWithoutOurMountsBuildsWithThem(t *testing.T) {
 	const install, again = "RUN " + npmInstall, "\nRUN rm -rf node_modules && "
 	cases := []cacheCase{
 		{name: "forced-removal", steps: install + " && rm -rf /root/.npm"},
+		{name: "guards", steps: "RUN command -v setpriv >/dev/null && " + npmInstall + " && test ! -e /root/.npm"},
+		{name: "uv-script", steps: "COPY script.py .\nRUN printf 'index-url = \"%s\"' INDEX/simple > uv.toml && uv sync --script script.py",
+			probe: "uv run --offline script.py", reason: "the running image may need"},
 		{name: "removal", steps: install + " && rm -r /root/.npm", reason: "names the cache's default path"},
 		{name: "chown", steps: install + "\nRUN chown -R app /root/.npm", reason: "names the cache's default path"},
 		{name: "copied", steps: install + "\nFROM TOOLBOX\nCOPY --from=first /root/.npm /kept\nCOPY --from=first /app /app", reason: "a later step takes the cache"},
@@ -137,10 +152,11 @@ func TestADockerfileThatBuildsWithoutOurMountsBuildsWithThem(t *testing.T) {
 		{name: "emptied", steps: install + "\nCOPY edited ." + again + npmInstall},
 	}
 	for i := range cases {
-		cases[i].probe = npmGreet
+		cases[i].probe = cmp.Or(cases[i].probe, npmGreet)
 	}
-	p, prefix := cacheProject(t, cases, "")
+	p, prefix := cacheProject(t, toolboxImage(t), cases, "")
 	p.write("-- .npmrc --\ncache=/own\n-- hidden.sh --\nls /root/.npm/_cacache\n-- edited --\n")
+	p.put("script.py", "# /// script\n# dependencies = ['greet']\n# ///\nimport greet\n")
 	r := p.check()
 	for _, c := range cases {
 		if img := r.image(c.name); c.reason != "" {

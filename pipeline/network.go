@@ -3,7 +3,6 @@ package pipeline
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"crypto/x509"
 	"fmt"
 	"os"
@@ -11,13 +10,13 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
 )
 
 var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}
 
-// caBundle gives the extra certificates along with the system's, since most tools take a bundle in place of their own.
+// caBundle gives the extra certificates along with the system's. pip takes a bundle in place of the roots that it comes
+// with, and its image need have no others.
 func (p *project) caBundle() ([]byte, error) {
 	file := p.opts.CABundle
 	if file == "" && p.host == nil {
@@ -39,14 +38,6 @@ func (p *project) caBundle() ([]byte, error) {
 		}
 	}
 	return bundle, nil
-}
-
-// trust has a plan's steps trust the CA bundle, if there is one.
-func (p *project) trust(_ context.Context, pl *plan.Plan) error {
-	if p.bundle != nil {
-		pl.Trust(p.engine.Traits().MountRoot, p.bundle)
-	}
-	return nil
 }
 
 func (p *project) proxyVariable(name string) string {

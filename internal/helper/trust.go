@@ -10,8 +10,8 @@ type Trust struct {
 	Extra string
 	// Dir is an empty folder outside the image, for TrustBundle and the Java trust store.
 	Dir string
-	// Variables are pointed at the bundle. It also holds the certificates that they pointed at before.
-	Variables []string
+	// Variables name files of the image. They are pointed at the bundle, which then holds those certificates too.
+	Variables []string `json:",omitempty"`
 	// Java has every JVM use the trust store.
 	Java bool `json:",omitempty"`
 }

@@ -78,23 +78,15 @@ func startAndReap(command []string) (<-chan int, error) {
 type trustFiles struct {
 	Trust
 	sources *certificateSources
-	// overridden are the variables for which the Dockerfile had a value.
-	overridden []string
-	bundle     []byte // as it was last written
+	bundle  []byte // as it was last written
 }
 
 func newTrustFiles(t Trust) *trustFiles {
-	files := &trustFiles{Trust: t}
 	named := []string{t.Extra}
 	for _, name := range t.Variables {
-		if file := os.Getenv(name); file != "" {
-			named = append(named, file)
-			files.overridden = append(files.overridden, name)
-		}
+		named = append(named, os.Getenv(name))
 	}
-
-	files.sources = newCertificateSources(named)
-	return files
+	return &trustFiles{Trust: t, sources: newCertificateSources(named)}
 }
 
 func (f *trustFiles) setVariables() error {
@@ -141,7 +133,7 @@ func (f *trustFiles) replace(name string, content []byte) error {
 
 // checkUnchanged fails a step that wrote to the bundle where it meant a file of its image, which would lack the change.
 func (f *trustFiles) checkUnchanged() error {
-	if f.overridden == nil || f.bundle == nil {
+	if f.Variables == nil || f.bundle == nil {
 		return nil
 	}
 	now, err := os.ReadFile(filepath.Join(f.Dir, TrustBundle))
@@ -149,5 +141,5 @@ func (f *trustFiles) checkUnchanged() error {
 		return nil
 	}
 	return fmt.Errorf("the step changed the file in %s, which is Layerproof's CA bundle while the step runs; write to the image's file by its path, or give --ca-bundle none",
-		strings.Join(f.overridden, " or "))
+		strings.Join(f.Variables, " or "))
 }

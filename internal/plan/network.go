@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 
 	"github.com/moby/buildkit/solver/pb"
@@ -29,24 +28,6 @@ func (p *Plan) Proxy(lookup func(name string) string) {
 func ProxyFields(p *pb.ProxyEnv) map[string]*string {
 	return map[string]*string{
 		"HTTP_PROXY": &p.HttpProxy, "HTTPS_PROXY": &p.HttpsProxy, "FTP_PROXY": &p.FtpProxy, "NO_PROXY": &p.NoProxy, "ALL_PROXY": &p.AllProxy,
-	}
-}
-
-// Few tools read the same variable, and Node reads no bundle but that of NODE_EXTRA_CA_CERTS.
-var bundleVariables = []string{"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"}
-
-// Trust has each RUN trust a CA bundle, which is mounted beneath root.
-func (p *Plan) Trust(root string, bundle []byte) {
-	dest := path.Join(root, "ca/bundle.pem")
-	for _, n := range p.Runs() {
-		if n.Op.GetExec().Network == pb.NetMode_NONE {
-			continue
-		}
-		n.MountFile(dest, bundle)
-		for _, name := range bundleVariables {
-			n.SetEnv(name, dest)
-		}
-		n.ConfigureApt(root, fmt.Sprintf("Acquire::https::CAInfo %q;\n", dest))
 	}
 }
 
