@@ -46,10 +46,11 @@ func (c command) shellText(input string) (string, bool) {
 		return "", false
 	}
 
-	if at := c.flagIndex("c", "command"); at >= 0 {
-		// Options may stand between -c and the script, and the script's own arguments after it.
-		rest := skipOptions(c.args[at:], "o")
-		return strings.Join(rest, " "), true
+	// A shell's own options end at its first operand, and those of su do not.
+	operands := skipOptions(c.args, "o")
+	at := c.flagIndex("c", "command")
+	if at >= 0 && (c.program == "su" || at < len(c.args)-len(operands)) {
+		return strings.Join(skipOptions(c.args[at:], "o"), " "), true
 	}
 	return input, input != ""
 }

@@ -43,18 +43,19 @@ func (e expectation) opposite() expectation {
 	return either
 }
 
-// maxNesting stops a script that runs itself.
+// maxNesting stops a script that runs an ever longer copy of itself.
 const maxNesting = 8
 
 type scriptReader struct {
 	script
 	variable func(name string) (string, bool)
 	nesting  int
+	seen     map[string]bool // the programs that were read
 }
 
 // readScript reads a command line, which may run one of the files.
 func readScript(args []string, files []file, variable func(string) (string, bool)) script {
-	r := scriptReader{variable: variable}
+	r := scriptReader{variable: variable, seen: map[string]bool{}}
 	r.files = files
 	r.command(args, "", success)
 	return r.script
@@ -64,11 +65,12 @@ var shellShebang = regexp.MustCompile(`^#!.*\b(?:ba|da|a|k|z)?sh\b`)
 
 // source reads the text of a program.
 func (r *scriptReader) source(text string) {
-	r.nesting++
-	defer func() { r.nesting-- }()
-	if r.nesting > maxNesting {
+	if r.seen[text] || r.nesting == maxNesting {
 		return
 	}
+	r.seen[text] = true
+	r.nesting++
+	defer func() { r.nesting-- }()
 
 	parsed, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	if err != nil || strings.HasPrefix(text, "#!") && !shellShebang.MatchString(text) {
@@ -208,8 +210,13 @@ func (r *scriptReader) branches(c *syntax.IfClause) (printed string) {
 	return printed
 }
 
-// calls reports whether a statement is a plain call of one of the programs.
+// calls reports whether a statement is a call of one of the programs, and writes no file.
 func calls(s *syntax.Stmt, programs ...string) bool {
+	writes := func(r *syntax.Redirect) bool { return r.Op != syntax.DplOut && r.Word.Lit() != "/dev/null" }
+	if slices.ContainsFunc(s.Redirs, writes) {
+		return false
+	}
+
 	call, ok := s.Cmd.(*syntax.CallExpr)
 	return ok && len(call.Args) > 0 && slices.Contains(programs, call.Args[0].Lit())
 }
@@ -294,6 +301,9 @@ func (r *scriptReader) command(args []string, input string, want expectation) (p
 	}
 	c := newCommand(args)
 	r.commands = append(r.commands, c)
+	if strings.Contains(args[0], "/") {
+		r.lines = append(r.lines, args[0]) // the program itself may lie in a cache
+	}
 
 	if text, ok := c.shellText(input); ok {
 		r.source(text)
