@@ -62,8 +62,8 @@ func (c *accountCheck) evaluate(e *evaluation) error {
 
 func (c *accountCheck) testUser(e *evaluation, db account.DB) {
 	user, known := db.User(string(c.Account))
-	entry := accountEntry{e, passwdFile, "user " + string(c.Account)}
-	if !entry.testExists(known, c.Exists, units.Count(len(db.Users), "user")) {
+	entry := accountEntry{e, passwdFile, "user", c.Account}
+	if !entry.testExists(known, c.Exists, convert(db.Users, func(u account.User) string { return u.Name })) {
 		return
 	}
 
@@ -85,8 +85,8 @@ func (c *accountCheck) testUser(e *evaluation, db account.DB) {
 
 func (c *accountCheck) testGroup(e *evaluation, db account.DB) {
 	group, known := db.Group(string(c.Account))
-	entry := accountEntry{e, groupFile, "group " + string(c.Account)}
-	if !entry.testExists(known, c.Exists, units.Count(len(db.Groups), "group")) {
+	entry := accountEntry{e, groupFile, "group", c.Account}
+	if !entry.testExists(known, c.Exists, convert(db.Groups, func(g account.Group) string { return g.Name })) {
 		return
 	}
 
@@ -98,32 +98,38 @@ func (c *accountCheck) testGroup(e *evaluation, db account.DB) {
 // accountEntry is the line of the passwd or group file that a check is about.
 type accountEntry struct {
 	e          *evaluation
-	file, what string
+	file, noun string
+	name       bareName
 }
 
-// testExists reports whether the account is there to be tested further.
-func (a accountEntry) testExists(known bool, wanted *bool, read string) bool {
+func (a accountEntry) String() string { return a.noun + " " + string(a.name) }
+
+// testExists reports whether the account is there to be tested further. The names are all that the file has.
+func (a accountEntry) testExists(known bool, wanted *bool, names []string) bool {
 	if known {
 		if forbidden(wanted) {
-			a.differs("no "+a.what, "one")
+			a.differs("no "+a.String(), "one")
 		}
 		return true
 	}
 
 	if _, err := a.e.tree.Stat(a.file); err != nil {
-		a.e.saw("no %s, so no %s", a.file, a.what)
+		a.e.saw("no %s, so no %s", a.file, a)
 	} else {
-		a.e.saw("%s in %s, no %s", read, a.file, a.what)
+		a.e.saw("%s in %s, no %s", units.Count(len(names), a.noun), a.file, a)
 	}
+
 	if !forbidden(wanted) {
-		a.differs("the "+a.what, "none")
+		a.differs("the "+a.String(), "none")
+	} else if at := slices.IndexFunc(names, a.name.resembles); at >= 0 {
+		a.e.abort(errResembles(a.name, names[at]))
 	}
 	return false
 }
 
 func (a accountEntry) compare(name string, want oneOf[string], have string) {
 	if !is(want, have) {
-		a.differs(fmt.Sprintf("%s to have %s %s", a.what, name, want), have)
+		a.differs(fmt.Sprintf("%s to have %s %s", a, name, want), have)
 	}
 }
 

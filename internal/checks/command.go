@@ -92,6 +92,21 @@ func (c *command) evaluate(e *evaluation) error {
 	return nil
 }
 
+// checkNoLookalike refuses to find a command missing while PATH has one that resembles it.
+func (e *evaluation) checkNoLookalike(name bareName) error {
+	for dir := range strings.SplitSeq(e.searchPath(), ":") {
+		for _, f := range e.tree.Glob(index.Quote(e.absolute(dir)) + "/*") {
+			if !name.resembles(f.Node.Name()) {
+				continue
+			}
+			if program, _ := e.lookPath(f.Node.Name()); program != nil {
+				return errResembles(name, f.Node.Name())
+			}
+		}
+	}
+	return nil
+}
+
 func (c *command) test(e *evaluation, name string, program, link *index.File) {
 	leadsThere := func(target string) bool {
 		want, _ := e.tree.Stat(target)
@@ -100,6 +115,7 @@ func (c *command) test(e *evaluation, name string, program, link *index.File) {
 
 	switch {
 	case program == nil && slices.Contains(c.Resolves, "none"):
+		e.abort(e.checkNoLookalike(bareName(name)))
 	case program == nil:
 		e.miss("", name+" on PATH", "no executable of that name in "+e.searchPath())
 	case c.forbids():

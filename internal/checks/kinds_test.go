@@ -101,6 +101,8 @@ func outcome(t *testing.T, c report.Check) string {
 
 var dashSum = fmt.Sprintf("%x", sha256.Sum256([]byte("dash")))
 
+const exactSpelling = "write it so, or use `absent` or `content` for that exact spelling"
+
 var kindCases = [][2]string{
 	{`absent: [/root/.cache, "**/*.pem"]`, ``},
 	{`absent: /root/.npm, scope: final`, ``},
@@ -172,11 +174,13 @@ var kindCases = [][2]string{
 	{`account: staff, type: group, gid: 50, members: [app]`, ``},
 	{`account: ubuntu, exists: false`, ``},
 	{`account: app, uid: 999, groups: []`, "/etc/passwd: expected user app to have uid 999, found 1000 +1\n/etc/group: expected user app to have groups [], found [staff] +1"},
+	{`account: Ａpp., exists: false`, `error: the image has no "Ａpp.", but it has "app"; ` + exactSpelling},
 	{`account: 0, exists: false`, `/etc/passwd: expected no user 0, found one +1`},
 	{`account: docker, type: group`, `/etc/group: expected the group docker, found none +1`},
 
 	{`command: sh, resolves: /bin/dash`, ``},
 	{`command: [gcc, notes], resolves: none`, ``},
+	{`command: SU, resolves: none`, `error: the image has no "SU", but it has "su"; ` + exactSpelling},
 	{`command: su, resolves: none`, `/usr/bin/su: expected no su on PATH, found an executable +1`},
 	{`command: sh, resolves: /bin/bash`, `/usr/bin/sh: expected sh to resolve to /bin/bash, found /usr/bin/dash +1`},
 	{`command: gcc`, `expected gcc on PATH, found no executable of that name in /bin`},

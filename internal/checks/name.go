@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // bareName is the name of one thing, such as a command, a package or an account.
@@ -22,6 +24,16 @@ func (n *bareName) UnmarshalText(text []byte) error {
 // isGlob spares the command [.
 func (n bareName) isGlob() bool {
 	return strings.ContainsAny(string(n), "*?{]")
+}
+
+// resembles reports whether another name differs only as prose would change it: in case, in width or by a full stop.
+// Where a forbidden name is not there and such a one is, that one was meant.
+func (n bareName) resembles(other string) bool {
+	return string(n) != other && strings.EqualFold(strings.TrimSuffix(norm.NFKC.String(string(n)), "."), other)
+}
+
+func errResembles(given bareName, other string) error {
+	return fmt.Errorf("the image has no %q, but it has %q; write it so, or use `absent` or `content` for that exact spelling", given, other)
 }
 
 func checkName(name string) error {
