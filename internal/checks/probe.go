@@ -61,7 +61,7 @@ func (c *container) perform(e *evaluation, acts []act) error {
 	}
 
 	if len(outcomes) > 0 && outcomes[0].Imitated {
-		defer e.saw("%s", c.imitation())
+		e.saw("%s", c.imitation())
 	}
 
 	for i, a := range acts {

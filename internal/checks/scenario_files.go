@@ -113,7 +113,7 @@ func widenGlob(component string) string {
 }
 
 func (f *fileStep) judge(e *evaluation, files []helper.Entry) error {
-	img, err := snapshotImage(e.ctx, e.Image, files)
+	img, err := snapshotImage(files)
 	if err != nil {
 		return err
 	}
@@ -122,8 +122,8 @@ func (f *fileStep) judge(e *evaluation, files []helper.Entry) error {
 		return errors.New(result.Error)
 	}
 
-	// The one layer is the snapshot's, and says nothing of the image.
-	e.saw("%s %s: %s", f.verb, f.kind.subject(), strings.TrimPrefix(result.Evidence, "1 layer, "))
+	// The snapshot has only a part of the files, and its one layer says nothing of the image.
+	e.saw("%s %s: %s", f.verb, f.kind.subject(), strings.Replace(result.Evidence, "in the final view", "listed", 1))
 	for _, finding := range result.Findings {
 		finding.Origin = nil
 		e.report(finding)

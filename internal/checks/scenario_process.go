@@ -11,15 +11,13 @@ import (
 	"github.com/layerproof/layerproof/internal/helper/account"
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/units"
-	"github.com/layerproof/layerproof/internal/yamlfile"
-	"github.com/layerproof/layerproof/report"
 )
 
 type processStep struct {
-	Name         bareName     `yaml:"process,required" doc:"The name that ps shows, or the file name of the first argument."`
-	Count        *countRange  `yaml:"count" doc:"How many must be running: a number, or {min, max}. The default is at least one."`
-	User         oneOf[owner] `yaml:"user" doc:"user:group, user or :group. The real, effective and saved ids of each must all be these."`
-	Capabilities []capability `yaml:"capabilities" doc:"The exact capabilities that each is permitted. [] stands for none."`
+	Name         bareName       `yaml:"process,required" doc:"The name that ps shows, or the file name of the first argument."`
+	Count        *interval[int] `yaml:"count" doc:"How many must be running: a number, or {min, max}. The default is at least one."`
+	User         oneOf[owner]   `yaml:"user" doc:"user:group, user or :group. The real, effective and saved ids of each must all be these."`
+	Capabilities []capability   `yaml:"capabilities" doc:"The exact capabilities that each is permitted. [] stands for none."`
 }
 
 func (p *processStep) Validate() error {
@@ -32,57 +30,19 @@ func (p *processStep) Validate() error {
 	case slices.Contains(p.Capabilities, allCapabilities):
 		return errors.New("capabilities must be listed by name")
 	case p.Count == nil:
-		p.Count = &countRange{countBounds{Min: 1}}
+		p.Count = &interval[int]{bounds[int]{Min: new(1)}}
 	}
 
 	hasRules := p.User != nil || p.Capabilities != nil
-	switch most := p.Count.bounds.Max; {
-	case hasRules && most != nil && *most == 0:
+	switch limits := p.Count.bounds; {
+	case limits.Min != nil && *limits.Min < 0, limits.Max != nil && *limits.Max < 0:
+		return errors.New("a count cannot be below 0")
+	case hasRules && limits.Max != nil && *limits.Max == 0:
 		return errors.New("with a count of 0, no process is held to `user` or `capabilities`; remove them")
-	case !hasRules && most == nil && p.Count.bounds.Min == 0:
-		return errors.New("any count is allowed, so the step could not fail; give `max`, or a `min` above 0")
+	case limits.Max == nil && *limits.Min == 0:
+		return errors.New("the step would pass with any number of processes, and with none; give `max`, or a `min` above 0")
 	}
 	return nil
-}
-
-type countBounds struct {
-	Min int  `yaml:"min"`
-	Max *int `yaml:"max"`
-}
-
-// countRange is a number, or its bounds.
-type countRange struct{ bounds countBounds }
-
-func (c *countRange) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
-	if n.Kind == yamlfile.Map && !isReference(n) {
-		d.Decode(key, n, &c.bounds)
-	} else {
-		d.Decode(key, n, &c.bounds.Min)
-		c.bounds.Max = &c.bounds.Min
-	}
-
-	if c.bounds.Min < 0 || !c.allows(c.bounds.Min) {
-		d.Errorf(n.Line, "%s: `min` must be 0 or more, and `max` no less than that", key)
-	}
-}
-
-func (*countRange) Schema() yamlfile.Schema {
-	return yamlfile.OneOf(yamlfile.AnyScalar(), yamlfile.SchemaOf(countBounds{}))
-}
-
-func (c *countRange) allows(n int) bool {
-	return n >= c.bounds.Min && (c.bounds.Max == nil || n <= *c.bounds.Max)
-}
-
-func (c *countRange) String() string {
-	switch b := c.bounds; {
-	case b.Max == nil:
-		return fmt.Sprint("at least ", b.Min)
-	case *b.Max == b.Min:
-		return fmt.Sprint("exactly ", b.Min)
-	default:
-		return fmt.Sprintf("%d to %d", b.Min, *b.Max)
-	}
 }
 
 func (p *processStep) act(e *evaluation, _ *scenario) (act, error) {
@@ -111,9 +71,12 @@ func (p *processStep) judge(e *evaluation, o helper.Outcome) error {
 	}
 	e.saw("%d of %s running named %s", len(matched), units.Count(len(names), "program"), p.Name)
 
-	if !p.Count.allows(len(matched)) {
+	if bound := p.Count.unmet(len(matched)); bound != "" {
+		if limits := p.Count.bounds; limits.Min == limits.Max {
+			bound = fmt.Sprint("exactly ", *limits.Min)
+		}
 		found := fmt.Sprintf("%d, among %s", len(matched), list(names))
-		e.report(report.Finding{Expected: fmt.Sprintf("%s named %s", p.Count, p.Name), Found: found})
+		e.miss("", fmt.Sprintf("%s named %s", bound, p.Name), found)
 	}
 
 	runsAsUser, err := p.userTest(account.Parse(o.Passwd, o.Group))

@@ -23,7 +23,7 @@ var snapshotTypes = map[uint32]index.Type{
 }
 
 // snapshotImage makes an image of one layer from the files of a running container.
-func snapshotImage(ctx context.Context, original *image.Image, files []helper.Entry) (*image.Image, error) {
+func snapshotImage(files []helper.Entry) (*image.Image, error) {
 	entries := snapshotEntries(files)
 
 	// The layer is there for the content alone, which is found by an entry's place in it.
@@ -43,19 +43,19 @@ func snapshotImage(ctx context.Context, original *image.Image, files []helper.En
 
 	blob := oci.Describe(ocispec.MediaTypeImageLayer, layer.Bytes())
 	config, err := json.Marshal(ocispec.Image{
-		Platform: original.OCI().Platform(),
+		Platform: ocispec.Platform{OS: "linux"},
 		RootFS:   ocispec.RootFS{Type: "layers", DiffIDs: []digest.Digest{blob.Digest}},
 	})
 	if err != nil {
 		return nil, err
 	}
 	envelope, err := oci.New(config, []ocispec.Descriptor{blob}, nil, func(context.Context, ocispec.Descriptor) (io.ReadCloser, error) {
-		return io.NopCloser(bytes.NewReader(layer.Bytes())), ctx.Err()
+		return io.NopCloser(bytes.NewReader(layer.Bytes())), nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return image.New(original.Name(), envelope, [][]index.Entry{entries})
+	return image.New("the container", envelope, [][]index.Entry{entries})
 }
 
 func snapshotEntries(files []helper.Entry) []index.Entry {
