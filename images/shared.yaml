@@ -29,6 +29,9 @@ checks:
     network: none
     stdout: {matches: '^v24\.'}
 
+  - name: the interpreters are for this processor, and have their libraries
+    elf: [/usr/local/bin/node, /usr/bin/python3, /usr/bin/socat]
+
   # The startup bundle is read-only.
 
   - name: bundle files are regular and read-only
@@ -93,6 +96,18 @@ checks:
       - wait: {log: ready}
       - signal: TERM
       - wait: {exit: 42}
+
+  - name: docker stop ends an agent that handles no signal, on a read-only root
+    user: root
+    read_only: true
+    tmpfs: [/tmp, /run]
+    timeout: 2m
+    scenario:
+      - start: [sh, -c, "echo ready; exec sleep 600"]
+      - wait: {log: ready}
+      - {process: sandbox-entrypoint, count: 1, user: sandbox:sandbox, capabilities: []}
+      - stop: true
+      - wait: {exit: 143}
 
   - name: startup arguments arrive byte for byte
     timeout: 2m

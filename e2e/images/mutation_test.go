@@ -17,6 +17,7 @@ import (
 const (
 	bundleFiles = "bundle files are regular and read-only"
 	noCache     = "no layer holds a cache"
+	dockerStop  = "docker stop ends an agent that handles no signal, on a read-only root"
 	cleared     = "stale state is cleared, and a decoy does not pass for a gateway"
 	asSandbox   = "started as sandbox, the gateway recovers from stale state and from a kill"
 	asRoot      = "started as root, the gateway recovers from stale state and from a kill"
@@ -68,7 +69,11 @@ var mutations = []mutation{{
 }, {
 	name: "root kept", image: "base",
 	module: "entrypoint.py", from: "    drop_privileges(account)\n", to: "",
-	caught: map[string]string{"root is dropped for good": "root"},
+	caught: map[string]string{"root is dropped for good": "root", dockerStop: "to run as sandbox:sandbox"},
+}, {
+	name: "the agent as process 1", image: "base",
+	module: "entrypoint.py", from: "        return supervise(command, forwarders)\n", to: "        os.execvp(command[0], command)\n",
+	caught: map[string]string{dockerStop: "named sandbox-entrypoint"},
 }, {
 	name: "a root-owned file deep in the state folder", image: "state",
 	instructions: "RUN install -d -o sandbox -g sandbox -m 2770 .openclaw/agents/main && install -m 0660 /dev/null .openclaw/agents/main/session",

@@ -4,6 +4,11 @@ checks:
   - name: no layer holds a secret
     secrets: none
 
+  - name: npm has the locked version
+    content: /usr/local/lib/node_modules/npm/package.json
+    json:
+      version: {from: node/package.json, field: dependencies.npm}
+
   - name: the home folder starts empty
     tree: /sandbox
     owner: sandbox:sandbox

@@ -46,6 +46,9 @@ checks:
     read_only: true
     stdout: {equals: "agent-browser ${{ AGENT_BROWSER_VERSION }}"}
 
+  - name: the agent-browser that was kept is for this processor
+    elf: /usr/local/bin/agent-browser
+
   - name: the TUI's bundle parses
     run: [node, --check, /opt/hermes/lib/python3.13/site-packages/hermes_cli/tui_dist/entry.js]
     network: none

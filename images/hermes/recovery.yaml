@@ -7,9 +7,9 @@ checks:
       /tmp/remains: {from: remains.sh, mode: 0755}
     scenario:
       - run: [/tmp/remains, plant]
-      - start: ["true"]
+      # As the agent, since the other processes end with the container.
+      - start: [/tmp/remains, cleared]
       - wait: {exit: 0}
-      - run: [/tmp/remains, cleared]
 
   - name: started as sandbox, the gateway recovers from stale state and from a kill
     timeout: 5m
@@ -20,15 +20,15 @@ checks:
       - start: []
       - wait: {url: "http://127.0.0.1:8642/health"}
       - run: [/tmp/remains, cleared]
-      - run: [cat, /proc/net/tcp]
-        # Port 8642, listening on 127.0.0.1. Nothing listens on every address.
-        stdout: {contains: "0100007F:21C2 00000000:0000 0A", lacks: ": 00000000:"}
+      # Port 8642, listening on 127.0.0.1. Nothing listens on every address.
+      - {content: /proc/net/tcp, contains: "0100007F:21C2 00000000:0000 0A", lacks: ": 00000000:"}
       - run: [cp, .hermes/gateway.token, /tmp/first.token]
       - restart: true
       - wait: {url: "http://127.0.0.1:8642/health"}
       - wait: {log: removed stale /sandbox/.hermes/gateway.lock}
         timeout: 5s
       - run: [cmp, .hermes/gateway.token, /tmp/first.token]
+      - {stop: true, timeout: 1m}
 
   - name: started as root, the gateway recovers from stale state and from a kill
     timeout: 5m
@@ -39,13 +39,10 @@ checks:
       - start: []
         user: root
         env: {SANDBOX_LISTEN: 127.0.0.1}
-        # As under docker run.
-        drop_capabilities: [SYS_PTRACE]
       # Through the forwarder, on the port that the orphan held.
       - wait: {url: "http://127.0.0.1:18642/health"}
       - run: [/tmp/remains, cleared]
-      - run: [ps, -C, hermes, -o, user=]
-        stdout: {equals: sandbox}
+      - {process: hermes, count: 1, user: sandbox:sandbox, capabilities: []}
       - restart: true
       - wait: {url: "http://127.0.0.1:18642/health"}
       - wait: {log: removed stale /sandbox/.hermes/gateway.lock}
@@ -62,7 +59,6 @@ checks:
         stderr: {contains: gateway is alive}
       - run: [sandbox-entrypoint, "true"]
         user: root
-        drop_capabilities: [SYS_PTRACE]
         stderr: {contains: gateway is alive}
       - run: [ls, gateway.pid, gateway.lock, runtime/gateway.pid, runtime/gateway.lock]
         workdir: /sandbox/.hermes

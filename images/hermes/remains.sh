@@ -5,6 +5,9 @@ cd /sandbox/.hermes
 
 listening() { grep -q ":$(printf %04X "$1") 00000000:0000 0A" /proc/net/tcp; }
 
+# A process that has ended has no arguments, whether or not it has been reaped.
+running() { grep -qs . "/proc/$(cat "$1")/cmdline"; }
+
 forward() {
   socat "TCP-LISTEN:$1,bind=127.0.0.1,fork,reuseaddr" TCP:127.0.0.1:1 >/dev/null 2>&1 &
   echo $! >"/tmp/$2.pid"
@@ -26,9 +29,9 @@ cleared)
   test ! -e runtime/gateway.lock
   test ! -L gateway.pid
   test "$(cat /sandbox/kept)" = kept
-  test ! -e "/proc/$(cat /tmp/orphan.pid)"
-  test -e "/proc/$(cat /tmp/bystander.pid)"
-  test -e "/proc/$(cat /tmp/decoy.pid)"
+  if running /tmp/orphan.pid; then exit 1; fi
+  running /tmp/bystander.pid
+  running /tmp/decoy.pid
   ;;
 *) exit 2 ;;
 esac

@@ -19,17 +19,17 @@ checks:
     timeout: 3m
     stdout: {contains: "OpenClaw ${{ OPENCLAW_VERSION }}"}
 
-  - name: the gateway becomes healthy on loopback, and serves its dashboard
+  - name: the gateway becomes healthy on loopback, serves its dashboard, and stops
     timeout: 5m
     files:
       /tmp/page-script.py: {from: ../page-script.py}
     scenario:
       - start: []
       - wait: {url: "http://127.0.0.1:18789/healthz"}
-      - run: [cat, /proc/net/tcp]
-        # Port 18789, listening on 127.0.0.1 and not on every address.
-        stdout: {contains: "0100007F:4965 00000000:0000 0A", lacks: " 00000000:4965 "}
+      # Port 18789, listening on 127.0.0.1 and not on every address.
+      - {content: /proc/net/tcp, contains: "0100007F:4965 00000000:0000 0A", lacks: " 00000000:4965 "}
       - run: [python3, /tmp/page-script.py, "http://127.0.0.1:18789/"]
         stdout: {contains: javascript}
-      - run: [stat, -c, "%U %a", /sandbox/.openclaw/gateway.token]
-        stdout: {equals: sandbox 600}
+      - {path: /sandbox/.openclaw/gateway.token, type: file, owner: sandbox, mode: 0600}
+      - {stop: true, timeout: 1m}
+      - wait: {exit: 0}
