@@ -104,7 +104,8 @@ func (p *prober) script(proc Process) (launchScript, error) {
 		return s, err
 	}
 	s.setDefault("HOSTNAME", hostname)
-	return s, s.runAs(proc.User)
+	err = s.runAs(proc.User)
+	return s, err
 }
 
 func (c *command) begin(s launchScript, input string) error {
