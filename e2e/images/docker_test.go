@@ -19,12 +19,11 @@ func TestImagesStartAndStopUnderDocker(t *testing.T) {
 	for _, c := range []struct {
 		image          string
 		command, ready []string
-		exits          []string
+		exit           string
 	}{
-		{image: "base", command: []string{"sleep", "600"}, ready: []string{"pgrep", "-x", "sleep"}, exits: []string{"143"}},
-		{image: "openclaw", ready: fetch("http://127.0.0.1:18789/healthz"), exits: []string{"0"}},
-		// Hermes exits with 1 after a signal that its own `gateway stop` did not send.
-		{image: "hermes", ready: fetch("http://127.0.0.1:8642/health"), exits: []string{"0", "1"}},
+		{image: "base", command: []string{"sleep", "600"}, ready: []string{"pgrep", "-x", "sleep"}, exit: "143"},
+		{image: "openclaw", ready: fetch("http://127.0.0.1:18789/healthz"), exit: "0"},
+		{image: "hermes", ready: fetch("http://127.0.0.1:8642/health"), exit: "0"},
 	} {
 		t.Run(c.image, func(t *testing.T) {
 			image := docker.Load(t, built(t, c.image).archive())
@@ -40,7 +39,7 @@ func TestImagesStartAndStopUnderDocker(t *testing.T) {
 			docker.Must(t, "stop", "--time=60", id)
 			exit := docker.Must(t, "wait", id)
 			t.Logf("stopped after %s with exit code %s", time.Since(asked), exit)
-			assert.Contains(t, c.exits, exit, docker.Run(t, "", "logs", id))
+			assert.Equal(t, c.exit, exit, docker.Run(t, "", "logs", id))
 		})
 	}
 }
