@@ -38,7 +38,7 @@ x-steps:
   - &start {start: []}
   - &ready {wait: {log: ready}}
 checks:
-  - name: pass 2 of 3 programs running named sleep
+  - name: pass 1 B of /tmp/brought
     files: {/tmp/brought: {content: x, owner: app}}
     scenario:
       - {content: /tmp/brought, equals: x}
@@ -50,6 +50,10 @@ checks:
       - {content: "/home/**/config.{json,yaml}", json: {port: 80}}
       - {content: /proc/1/comm, equals: serve}
       - absent: [/tmp/brought, "**/*.pid"]
+  - name: pass 2 of 3 programs running named sleep
+    scenario:
+      - *start
+      - *ready
       - {process: sleep, count: 2, user: app:app, capabilities: []}
       - {process: serve, count: {min: 1, max: 2}, user: {one_of: [root, 1000]}}
       - {process: httpd, count: 0}
