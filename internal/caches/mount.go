@@ -18,9 +18,6 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// Settings are an image's `caches`.
-type Settings = cacheconfig.Settings
-
 // Mount is a cache mount that was added to some RUNs.
 type Mount struct {
 	report.Mount
