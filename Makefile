@@ -6,7 +6,7 @@ DOCKER   := .cache/docker/dockerd
 STAND_IN := --replace debian:trixie-slim=$(ROOT)
 HELPERS  := internal/helperbin/prebuilt/linux-amd64 internal/helperbin/prebuilt/linux-arm64
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-LDFLAGS  := -s -w -X github.com/layerproof/layerproof/internal/cli.version=$(VERSION)
+LDFLAGS  := -s -w -X github.com/layerproof/layerproof/internal/app/cli.version=$(VERSION)
 # A private buildkitd needs root.
 AS_ROOT  := $(if $(BUILDKIT_HOST),,scripts/as-root)
 

@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
+	"github.com/layerproof/layerproof/internal/app/exitcode"
+	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/engine"
-	"github.com/layerproof/layerproof/internal/hosted"
 	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/internal/replay"
-	"github.com/layerproof/layerproof/internal/verdict"
 	"github.com/layerproof/layerproof/pipeline"
 )
 
@@ -96,10 +96,10 @@ func (m *Layerproof) begin(ctx context.Context) *call {
 		NoCaches: c.off(s.Caches), Locked: s.Locked, Rebuild: s.Rebuild, KeepFailed: s.KeepFailed, Compression: s.Compression,
 		CABundle: c.file(m.CABundle), CacheDir: filepath.Join(c.dir, "cache"), Progress: os.Stderr,
 	}
-	c.opts.Replace = hosted.Locate(s.Replace, c.folder("stand-ins", m.StandIns))
+	c.opts.Replace = module.Locate(s.Replace, c.folder("stand-ins", m.StandIns))
 	rt := &runtime{ssh: m.SSH, services: map[string]served{}}
 	replayer := replay.New(ctx, rt, c.dir)
-	given := hosted.Given{
+	given := module.Given{
 		RegistryConfig: c.secret(m.RegistryConfig), CABundle: c.opts.CABundle, Proxy: s.Proxy, HasSSH: m.SSH != nil,
 		Secrets: map[string][]byte{}, Endpoints: map[string]string{}, Engine: replayer, Shelf: replayer.Shelf(),
 	}
@@ -123,7 +123,7 @@ func (m *Layerproof) beginProject(ctx context.Context, images []string) *call {
 	source, err := m.project(ctx)
 	c.fail(err)
 	dir := c.folder("source", source)
-	c.opts.File, c.opts.Images, c.opts.Replace = filepath.Join(dir, m.Settings.File), images, hosted.Locate(c.opts.Replace, dir)
+	c.opts.File, c.opts.Images, c.opts.Replace = filepath.Join(dir, m.Settings.File), images, module.Locate(c.opts.Replace, dir)
 	return c
 }
 
@@ -150,7 +150,7 @@ func judge[T any](c *call, format string, lenient bool, work func() (*T, error))
 	if err := render.Write(&out, format, document); err != nil {
 		return "", err
 	}
-	if !lenient && verdict.Exit(document) != verdict.Holds {
+	if !lenient && exitcode.Exit(document) != exitcode.Holds {
 		return "", errors.New(out.String())
 	}
 	return out.String(), nil

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
-	"github.com/layerproof/layerproof/internal/hosted"
+	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/pin"
 	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/internal/spec"
@@ -68,7 +68,7 @@ func (m *Layerproof) Build(
 	c.out()
 	var built report.Image
 	_, err := judge(c, "text", false, func() (result *report.Run, err error) {
-		result, built, err = hosted.BuildOne(c.ctx, name, c.opts)
+		result, built, err = module.BuildOne(c.ctx, name, c.opts)
 		return result, err
 	})
 	if err != nil {

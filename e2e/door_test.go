@@ -17,11 +17,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/tools/txtar"
 
+	"github.com/layerproof/layerproof/internal/app/exitcode"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/render/text"
-	"github.com/layerproof/layerproof/internal/verdict"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -199,7 +199,7 @@ func (p *project) run(want int, args ...string) result {
 	r := result{decode[report.Run](p.t, read(p.t, p.out, "report.json")), p.t, o.all()}
 	if p.dagger {
 		require.Zero(p.t, o.exit, o.all())
-		o.exit, r.printed = verdict.Exit(r.Run), r.printed+text.String(r.Run)
+		o.exit, r.printed = exitcode.Exit(r.Run), r.printed+text.String(r.Run)
 	}
 	require.Equal(p.t, want, o.exit, r.printed)
 	return r

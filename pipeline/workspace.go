@@ -16,11 +16,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/layerproof/layerproof/internal/app/progress"
 	"github.com/layerproof/layerproof/internal/buildkit"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/outdir"
-	"github.com/layerproof/layerproof/internal/progress"
 	"github.com/layerproof/layerproof/internal/registry"
 	"github.com/layerproof/layerproof/internal/seal"
 	"github.com/layerproof/layerproof/internal/store"

@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/layerproof/layerproof/internal/cli"
+	"github.com/layerproof/layerproof/internal/app/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr)) }

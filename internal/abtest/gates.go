@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/layerproof/layerproof/internal/app/exitcode"
 	"github.com/layerproof/layerproof/internal/units"
-	"github.com/layerproof/layerproof/internal/verdict"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
@@ -71,7 +71,7 @@ func ParseGates(size, duration string, runs int) (g Gates, err error) {
 
 // Judge applies the gates, and gives the comparison its verdict.
 func Judge(c *report.Comparison, g Gates) {
-	c.Passed = c.Error == nil && verdict.ContractsOfB(c) == report.Pass
+	c.Passed = c.Error == nil && exitcode.ContractsOfB(c) == report.Pass
 	for _, img := range c.Images {
 		name := img.Name + " (" + img.Platform + ")"
 		if download := img.Sizes[0]; g.size != nil {

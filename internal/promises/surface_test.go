@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/layerproof/layerproof/internal/app/cli"
 	"github.com/layerproof/layerproof/internal/checks"
-	"github.com/layerproof/layerproof/internal/cli"
 	"github.com/layerproof/layerproof/internal/spec"
 )
 

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/layerproof/layerproof/internal/app/progress"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/plan"
-	"github.com/layerproof/layerproof/internal/progress"
 	"github.com/layerproof/layerproof/internal/secrets"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/words"

@@ -11,10 +11,10 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/layerproof/layerproof/internal/app/exitcode"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/internal/render/text"
-	"github.com/layerproof/layerproof/internal/verdict"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -42,7 +42,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		_ = text.Write(stderr, problem.Of(err)) // there is nowhere else to say it
-		return verdict.Unable
+		return exitcode.Unable
 	}
 	return a.exit
 }
@@ -96,7 +96,7 @@ func command[T any](a *app, use, short string, args cobra.PositionalArgs, work f
 		if err != nil {
 			return err
 		}
-		a.exit = verdict.Exit(document)
+		a.exit = exitcode.Exit(document)
 		return a.print(document)
 	}
 	cmd.Flags().StringVar(&a.format, "format", "text", "what to print: "+strings.Join(formats, ", "))

@@ -1,6 +1,6 @@
-// Package hosted is what the Dagger module decides about its arguments. It is here, and not in .dagger, so that it is
+// Package module is what the Dagger module decides about its arguments. It is here, and not in .dagger, so that it is
 // compiled and tested without Dagger's generated bindings.
-package hosted
+package module
 
 import (
 	"bytes"

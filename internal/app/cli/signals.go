@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/layerproof/layerproof/internal/verdict"
+	"github.com/layerproof/layerproof/internal/app/exitcode"
 )
 
 // gracePeriod is how long an interrupted command may take to clean up.
@@ -34,6 +34,6 @@ func cancelOnSignal(cancel context.CancelCauseFunc, stderr io.Writer) {
 		// Whatever does not heed that must not keep the process alive. A private daemon ends with it.
 		time.Sleep(gracePeriod)
 		fmt.Fprintln(stderr, "error: interrupted")
-		os.Exit(verdict.Unable)
+		os.Exit(exitcode.Unable)
 	}()
 }

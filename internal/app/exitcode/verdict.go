@@ -1,5 +1,5 @@
-// Package verdict turns a result into an exit code, so that both front doors judge alike.
-package verdict
+// Package exitcode turns a result into an exit code, so that both front doors judge alike.
+package exitcode
 
 import (
 	"github.com/layerproof/layerproof/report"
