@@ -9,8 +9,8 @@ import (
 	"errors"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
+	"github.com/layerproof/layerproof/internal/project"
 	_ "github.com/layerproof/layerproof/internal/selfhelper" // this program is also the helper that runs in containers
-	"github.com/layerproof/layerproof/internal/spec"
 )
 
 // Layerproof is a project and its settings.
@@ -158,8 +158,8 @@ func (m *Layerproof) project(ctx context.Context) (*dagger.Directory, error) {
 	if m.Workspace == nil {
 		return nil, errors.New("no project was given; name its folder with --source")
 	}
-	nested := "images/" + spec.DefaultFile
-	found, err := m.Workspace.Directory(".", dagger.WorkspaceDirectoryOpts{Include: []string{spec.DefaultFile, nested}}).Glob(ctx, "**/"+spec.DefaultFile)
+	nested := "images/" + project.DefaultFile
+	found, err := m.Workspace.Directory(".", dagger.WorkspaceDirectoryOpts{Include: []string{project.DefaultFile, nested}}).Glob(ctx, "**/"+project.DefaultFile)
 	if err != nil {
 		return nil, err
 	}

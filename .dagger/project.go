@@ -10,9 +10,9 @@ import (
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
-	"github.com/layerproof/layerproof/internal/pin"
+	"github.com/layerproof/layerproof/internal/plan/pins"
+	spec "github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/render"
-	"github.com/layerproof/layerproof/internal/spec"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -116,11 +116,11 @@ func (m *Layerproof) Pin(
 	if err != nil {
 		return nil, err
 	}
-	lock, err := os.ReadFile(project.Abs(pin.File))
+	lock, err := os.ReadFile(project.Abs(pins.File))
 	if errors.Is(err, os.ErrNotExist) { // a project without outside images needs none
-		lock, err = new(pin.Lock).Text(), nil
+		lock, err = new(pins.Lock).Text(), nil
 	}
-	return dag.File(pin.File, string(lock)), err
+	return dag.File(pins.File, string(lock)), err
 }
 
 // Publish builds and checks like check, and pushes the checked bytes if every image passed.

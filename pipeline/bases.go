@@ -14,10 +14,10 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/oci"
-	"github.com/layerproof/layerproof/internal/pin"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/spec"
+	spec "github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -61,16 +61,16 @@ func (p *project) addStandIn(ref, value, asPath string, flag bool) error {
 	case !strings.ContainsAny(value, ":/@"):
 		return fmt.Errorf("%q is neither a file nor an image of the project (%s); give a registry's image with its tag", value, problem.Hint(value, p.spec.Names()))
 	default:
-		s.ref = pin.Normalize(value)
+		s.ref = pins.Normalize(value)
 	}
-	p.standIns[pin.Normalize(ref)] = s
+	p.standIns[pins.Normalize(ref)] = s
 	return nil
 }
 
 // standIn finds what replaces a reference. One that was given for a tag also holds when the Dockerfile adds a digest.
 func (p *project) standIn(ref string) (standIn, bool) {
-	tagged, _ := pin.WithoutDigest(ref)
-	s := cmp.Or(p.standIns[pin.Normalize(ref)], p.standIns[tagged])
+	tagged, _ := pins.WithoutDigest(ref)
+	s := cmp.Or(p.standIns[pins.Normalize(ref)], p.standIns[tagged])
 	return s, s != standIn{}
 }
 
@@ -101,7 +101,7 @@ func (p *project) noteUnusedStandIns() {
 	unused := maps.Clone(p.standIns)
 	for _, t := range p.targets {
 		for _, use := range t.outline.Uses {
-			tagged, _ := pin.WithoutDigest(use.Ref)
+			tagged, _ := pins.WithoutDigest(use.Ref)
 			delete(unused, use.Ref)
 			delete(unused, tagged)
 		}
@@ -122,12 +122,12 @@ type meaning struct {
 }
 
 func (p *project) resolve(ctx context.Context, ref string, platform ocispec.Platform) (m meaning, err error) {
-	ref = pin.Normalize(ref)
+	ref = pins.Normalize(ref)
 	s, replaced := p.standIn(ref)
 	m.Source = "project"
 	if replaced {
 		_, locked := p.pins.Lock.Governing(ref)
-		if _, written := pin.WithoutDigest(ref); p.opts.Locked && (locked || written) {
+		if _, written := pins.WithoutDigest(ref); p.opts.Locked && (locked || written) {
 			return m, fmt.Errorf("%s is pinned, and --locked does not let %s replace it; drop one of the two", ref, s.written)
 		}
 		m.Source, m.ReplacedBy, ref = "replace", s.written, s.ref
@@ -223,8 +223,8 @@ func (p *project) pinnedLayers(ctx context.Context, r *run, ref string, platform
 	if img := p.projectImage(ref); img != nil && r == nil {
 		return nil, fmt.Errorf("%s is an image of the project, which this command does not build; give the built one as --replace %s=IMAGE", img.Name, ref)
 	}
-	_, locked := p.pins.Lock.Governing(pin.Normalize(ref))
-	_, written := pin.WithoutDigest(ref)
+	_, locked := p.pins.Lock.Governing(pins.Normalize(ref))
+	_, written := pins.WithoutDigest(ref)
 	if _, replaced := p.standIn(ref); !locked && !written && !replaced && p.projectImage(ref) == nil {
 		return nil, fmt.Errorf("%s is not pinned; run `layerproof pin`, or write it with its @sha256 digest", ref)
 	}

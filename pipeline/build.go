@@ -12,11 +12,11 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/layerproof/layerproof/internal/app/progress"
-	"github.com/layerproof/layerproof/internal/caches"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/seal"
 	"github.com/layerproof/layerproof/internal/secrets"

@@ -14,10 +14,10 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/oci"
-	"github.com/layerproof/layerproof/internal/pin"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
+	spec "github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/size"
-	"github.com/layerproof/layerproof/internal/spec"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -119,7 +119,7 @@ func (w *workspace) givenBase(ctx context.Context, img *oci.Image, ref string) (
 		if name == "" || pinned == "" {
 			return nil, errors.New("the image does not say what it was built on; name its base in a `base` check")
 		}
-		ref, _ = pin.WithoutDigest(name)
+		ref, _ = pins.WithoutDigest(name)
 		ref += "@" + pinned
 	}
 	p, err := w.newProject(w.opts)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/moby/buildkit/solver/pb"
 
-	"github.com/layerproof/layerproof/internal/caches"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/internal/problem"
 )
 

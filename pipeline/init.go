@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/scaffold"
-	"github.com/layerproof/layerproof/internal/spec"
+	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project/scaffold"
 )
 
 // Init writes a project file for the Dockerfiles beneath its folder, and gives its path. It never overwrites a file.

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/layerproof/layerproof/internal/caches"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/leaks"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/secrets"
 	"github.com/layerproof/layerproof/internal/size"

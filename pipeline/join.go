@@ -11,7 +11,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/oci"
-	"github.com/layerproof/layerproof/internal/pin"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/registry"
 	"github.com/layerproof/layerproof/report"
@@ -169,7 +169,7 @@ func (w *workspace) openChecked(ctx context.Context, dir string, result report.I
 	w.own(local)
 	for _, img := range local.Images {
 		if img.Descriptor.Digest.String() == result.Digest && oci.FormatPlatform(img.Platform()) == result.Platform {
-			_, err := w.scan(ctx, &source{Resolved: pin.Resolved{Image: img}, name: result.Archive, local: true}, index.Options{})
+			_, err := w.scan(ctx, &source{Resolved: pins.Resolved{Image: img}, name: result.Archive, local: true}, index.Options{})
 			return img, err
 		}
 	}

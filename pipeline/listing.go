@@ -9,7 +9,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/checks"
 	"github.com/layerproof/layerproof/internal/oci"
-	"github.com/layerproof/layerproof/internal/pin"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )
@@ -24,7 +24,7 @@ func (w *workspace) listingOf(ctx context.Context, s *source) (oci.Listing, erro
 	}
 
 	// The digest names the very index that the image was chosen from, even if the tag has moved since.
-	repository, _ := pin.WithoutDigest(s.name)
+	repository, _ := pins.WithoutDigest(s.name)
 	index, err := w.registry.Resolve(ctx, repository+"@"+string(s.Index))
 	if err != nil {
 		return oci.Listing{}, err

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/layerproof/layerproof/internal/diff"
-	"github.com/layerproof/layerproof/internal/pin"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )
@@ -52,7 +52,7 @@ func Pin(ctx context.Context, opts PinOptions) (*report.Pins, error) {
 
 func (p *project) checkPins(ctx context.Context) (*report.Pins, error) {
 	// An image without a pin is reported as that, and its tag is not asked for.
-	if err := p.surveyWith(ctx, p.triggersUnder(pin.Resolver{Lock: p.pins.Lock, Locked: true})); err != nil {
+	if err := p.surveyWith(ctx, p.triggersUnder(pins.Resolver{Lock: p.pins.Lock, Locked: true})); err != nil {
 		return nil, err
 	}
 	if len(p.problems) > 0 {
@@ -72,7 +72,7 @@ func (p *project) checkPins(ctx context.Context) (*report.Pins, error) {
 }
 
 func (p *project) writePins(ctx context.Context, opts PinOptions) (*report.Pins, error) {
-	next := &pinner{project: p, opts: opts, lock: &pin.Lock{}}
+	next := &pinner{project: p, opts: opts, lock: &pins.Lock{}}
 	if err := p.surveyWith(ctx, next.triggersOf); err != nil {
 		return nil, err
 	}
@@ -85,13 +85,13 @@ func (p *project) writePins(ctx context.Context, opts PinOptions) (*report.Pins,
 
 	result := &report.Pins{Version: report.Version, Project: p.title, Passed: true, Pinned: pinned(next.lock)}
 	result.Changes = diff.Values(pinned(p.pins.Lock), result.Pinned)
-	return result, replaceFile(p.spec.Abs(pin.File), func(out io.Writer) error {
+	return result, replaceFile(p.spec.Abs(pins.File), func(out io.Writer) error {
 		_, err := out.Write(next.lock.Text())
 		return err
 	})
 }
 
-func pinned(lock *pin.Lock) map[string]string {
+func pinned(lock *pins.Lock) map[string]string {
 	indexes := map[string]string{}
 	for _, ref := range lock.Refs() {
 		entry, _ := lock.Get(ref)
@@ -102,9 +102,9 @@ func pinned(lock *pin.Lock) map[string]string {
 
 // registryUses lists what needs a pin. The lock has the pins that a stand-in overrides, which are kept for the machines
 // that have no such stand-in.
-func (p *project) registryUses() ([]use, *pin.Lock) {
+func (p *project) registryUses() ([]use, *pins.Lock) {
 	var uses []use
-	lock := &pin.Lock{}
+	lock := &pins.Lock{}
 	for _, t := range p.targets {
 		for _, u := range t.outline.Uses {
 			_, replaced := p.standIn(u.Ref)
@@ -134,22 +134,22 @@ func (p *project) registryUse(t *target, u plan.Use) (use, bool) {
 }
 
 // holds gives the mistake in a lock's pin for a use. The error is for a registry that could not say.
-func (p *project) holds(ctx context.Context, lock *pin.Lock, u use) (problem.List, error) {
+func (p *project) holds(ctx context.Context, lock *pins.Lock, u use) (problem.List, error) {
 	if _, ok := lock.Governing(u.Ref); !ok {
-		return problem.At(u.file, u.Line, "%s is not in %s; run `layerproof pin`", u.Ref, pin.File), nil
+		return problem.At(u.file, u.Line, "%s is not in %s; run `layerproof pin`", u.Ref, pins.File), nil
 	}
-	_, err := pin.Resolver{Registry: p.registry, Lock: lock, Locked: true}.Resolve(ctx, u.Ref, u.Platform)
+	_, err := pins.Resolver{Registry: p.registry, Lock: lock, Locked: true}.Resolve(ctx, u.Ref, u.Platform)
 	if err == nil {
 		return nil, nil
 	}
 	mistake := problem.At(u.file, u.Line, "%v", err)
-	if _, unread := errors.AsType[pin.UnreadError](err); unread {
+	if _, unread := errors.AsType[pins.UnreadError](err); unread {
 		return nil, mistake
 	}
 	return mistake, nil
 }
 
-func (p *project) staleness(ctx context.Context, uses []use, overridden *pin.Lock) (stale problem.List, err error) {
+func (p *project) staleness(ctx context.Context, uses []use, overridden *pins.Lock) (stale problem.List, err error) {
 	used := overridden.Refs()
 	for _, u := range uses {
 		mistake, err := p.holds(ctx, p.pins.Lock, u)
@@ -162,7 +162,7 @@ func (p *project) staleness(ctx context.Context, uses []use, overridden *pin.Loc
 	}
 	for _, ref := range p.pins.Lock.Refs() {
 		if !slices.Contains(used, ref) {
-			stale.Add(problem.At(pin.File, p.pins.Lock.Images[ref].Line, "no Dockerfile uses %s; run `layerproof pin`", ref))
+			stale.Add(problem.At(pins.File, p.pins.Lock.Images[ref].Line, "no Dockerfile uses %s; run `layerproof pin`", ref))
 		}
 	}
 	return stale, nil
@@ -172,7 +172,7 @@ func (p *project) staleness(ctx context.Context, uses []use, overridden *pin.Loc
 type pinner struct {
 	project *project
 	opts    PinOptions
-	lock    *pin.Lock
+	lock    *pins.Lock
 	// added has the outcome for each reference, so that a registry that does not answer is waited for once.
 	added memo[struct{}]
 }
@@ -182,7 +182,7 @@ func (n *pinner) triggersOf(ctx context.Context, t *target, base plan.Use) []str
 	if u, needsPin := n.project.registryUse(t, base); needsPin && n.add(ctx, u) != nil {
 		return nil // pinAll reports it
 	}
-	return n.project.triggersUnder(pin.Resolver{Lock: n.lock})(ctx, t, base)
+	return n.project.triggersUnder(pins.Resolver{Lock: n.lock})(ctx, t, base)
 }
 
 func (n *pinner) pinAll(ctx context.Context) error {
@@ -221,7 +221,7 @@ func (n *pinner) checkRefs(uses []use) error {
 	used = slices.Compact(used)
 
 	for _, ref := range n.opts.Refs {
-		if !slices.Contains(used, pin.Normalize(ref)) {
+		if !slices.Contains(used, pins.Normalize(ref)) {
 			return fmt.Errorf("no Dockerfile uses %s (%s)", ref, problem.Hint(ref, used))
 		}
 	}
@@ -255,7 +255,7 @@ func (n *pinner) keepOrFetch(ctx context.Context, u use) error {
 		return nil
 	}
 
-	entry, err := pin.Resolver{Registry: n.project.registry}.Pin(ctx, u.Ref)
+	entry, err := pins.Resolver{Registry: n.project.registry}.Pin(ctx, u.Ref)
 	if err != nil {
 		return problem.At(u.file, u.Line, "%v", err)
 	}
@@ -264,6 +264,6 @@ func (n *pinner) keepOrFetch(ctx context.Context, u use) error {
 }
 
 func (n *pinner) moves(ref string) bool {
-	isRef := func(asked string) bool { return pin.Normalize(asked) == ref }
+	isRef := func(asked string) bool { return pins.Normalize(asked) == ref }
 	return n.opts.Update && (len(n.opts.Refs) == 0 || slices.ContainsFunc(n.opts.Refs, isRef))
 }

@@ -3,9 +3,9 @@ package pipeline
 import (
 	"context"
 
-	"github.com/layerproof/layerproof/internal/caches"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/report"
 )
 

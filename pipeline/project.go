@@ -8,10 +8,10 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/pin"
 	"github.com/layerproof/layerproof/internal/plan"
+	pin "github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/spec"
+	spec "github.com/layerproof/layerproof/internal/project"
 )
 
 const epochArg = "SOURCE_DATE_EPOCH"

@@ -9,7 +9,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/outdir"
-	"github.com/layerproof/layerproof/internal/pin"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/seal"
 	"github.com/layerproof/layerproof/report"
 )
@@ -82,7 +82,7 @@ func (w *workspace) keptLayers(ctx context.Context, s *source, ref string) (int,
 	if ref == "" {
 		return 0, nil
 	}
-	base, err := w.open(ctx, ref, new(s.Image.Platform()), pin.Resolver{})
+	base, err := w.open(ctx, ref, new(s.Image.Platform()), pins.Resolver{})
 	if err != nil {
 		return 0, err
 	}

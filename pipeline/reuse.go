@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/diff"
-	"github.com/layerproof/layerproof/internal/pin"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/registry"
 	"github.com/layerproof/layerproof/internal/words"
@@ -95,7 +95,7 @@ func (p *project) whyNeverReused(t *target) string {
 
 // pullPublished gives the job the published image, or else the reason why that will not do.
 func (r *run) pullPublished(ctx context.Context, j *job, ref string) (string, error) {
-	s, err := r.open(ctx, ref, &j.platform, pin.Resolver{})
+	s, err := r.open(ctx, ref, &j.platform, pins.Resolver{})
 	if err != nil {
 		return "", err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/spec"
+	spec "github.com/layerproof/layerproof/internal/project"
 )
 
 // readSecret takes a secret from the host, else from --secret, else from the project file.

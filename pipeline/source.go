@@ -13,7 +13,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/internal/oci"
-	"github.com/layerproof/layerproof/internal/pin"
+	pin "github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/registry"
 	"github.com/layerproof/layerproof/internal/seal"
 	"github.com/layerproof/layerproof/internal/store"

@@ -10,10 +10,10 @@ import (
 
 	"github.com/layerproof/layerproof/internal/checks"
 	"github.com/layerproof/layerproof/internal/oci"
-	"github.com/layerproof/layerproof/internal/pin"
 	"github.com/layerproof/layerproof/internal/plan"
+	pin "github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/spec"
+	spec "github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/spec"
+	spec "github.com/layerproof/layerproof/internal/project"
 )
 
 func (p *project) readTags() {

@@ -9,7 +9,7 @@ import (
 	"github.com/layerproof/layerproof/internal/checks"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
-	"github.com/layerproof/layerproof/internal/spec"
+	spec "github.com/layerproof/layerproof/internal/project"
 )
 
 // target is one image on one platform.

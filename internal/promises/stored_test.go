@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/layerproof/layerproof/internal/checks"
-	"github.com/layerproof/layerproof/internal/pin"
+	"github.com/layerproof/layerproof/internal/plan/pins"
+	spec "github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/render"
-	"github.com/layerproof/layerproof/internal/spec"
 )
 
 // The files under testdata/v1 are as users stored them with version 1 of each format. They are never edited.
@@ -24,9 +24,9 @@ func TestFilesOfVersion1OpenWhole(t *testing.T) {
 	contract, err := checks.Load(stored, "contract.yaml", map[string]string{"VERSION": "1"})
 	require.NoError(t, err)
 	assert.True(t, contract.HasProbes())
-	lock, err := pin.Read(stored + "/" + pin.File)
+	lock, err := pins.Read(stored + "/" + pins.File)
 	require.NoError(t, err)
-	assert.Equal(t, read(t, stored, pin.File), string(lock.Text()))
+	assert.Equal(t, read(t, stored, pins.File), string(lock.Text()))
 
 	for _, name := range []string{"report.json", "compare.json"} {
 		var again strings.Builder

@@ -22,7 +22,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/app/cli"
 	"github.com/layerproof/layerproof/internal/checks"
-	"github.com/layerproof/layerproof/internal/spec"
+	"github.com/layerproof/layerproof/internal/project"
 )
 
 var update = flag.Bool("update", false, "write the schemas again, and add what is new to the surface")
@@ -126,7 +126,7 @@ func TestThePublicSurfaceOnlyGrows(t *testing.T) {
 }
 
 func TestTheSchemasAreThoseOfTheGoTypes(t *testing.T) {
-	for name, generate := range map[string]func() ([]byte, error){"project": spec.Schema, "contract": checks.Schema} {
+	for name, generate := range map[string]func() ([]byte, error){"project": project.Schema, "contract": checks.Schema} {
 		schema, err := generate()
 		require.NoError(t, err)
 		file := filepath.Join(root, "docs/schemas", name+".json")

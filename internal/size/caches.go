@@ -3,9 +3,9 @@ package size
 import (
 	"fmt"
 
-	"github.com/layerproof/layerproof/internal/caches"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layerproof/layerproof/internal/abtest"
-	"github.com/layerproof/layerproof/internal/spec"
+	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
@@ -47,7 +47,7 @@ func (a *app) publish() *cobra.Command {
 			// `--from out-*` puts the other folders among the arguments. No image's name is that of an output folder.
 			var names []string
 			for _, arg := range args {
-				if len(opts.From) > 0 && (!spec.ValidName(arg) || isOutput(arg)) {
+				if len(opts.From) > 0 && (!project.ValidName(arg) || isOutput(arg)) {
 					opts.From = append(opts.From, arg)
 				} else {
 					names = append(names, arg)

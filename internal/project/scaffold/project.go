@@ -20,7 +20,7 @@ import (
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
-	"github.com/layerproof/layerproof/internal/spec"
+	"github.com/layerproof/layerproof/internal/project"
 )
 
 type found struct {
@@ -122,7 +122,7 @@ func settleNames(images []*found) {
 	taken := map[string]bool{}
 	for _, img := range images {
 		stem := clean(img.name)
-		if !spec.ValidName(stem) || slices.Contains(img.uses, stem+":latest") {
+		if !project.ValidName(stem) || slices.Contains(img.uses, stem+":latest") {
 			stem = clean(fmt.Sprintf("%.60s-app", stem))
 		}
 		img.name = stem

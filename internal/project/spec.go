@@ -1,5 +1,5 @@
-// Package spec reads the project file.
-package spec
+// Package project reads the project file.
+package project
 
 import (
 	"errors"
@@ -14,10 +14,10 @@ import (
 	"github.com/distribution/reference"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/cacheconfig"
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/project/cacheconfig"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 

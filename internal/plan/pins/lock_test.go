@@ -1,4 +1,4 @@
-package pin_test
+package pins_test
 
 import (
 	"os"
@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/pin"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 )
 
 var (
@@ -17,10 +17,10 @@ var (
 	sample   = "version: 1\nimages:\n  debian:trixie:\n    index: " + one + "\n    platforms:\n      linux/amd64: " + two + "\n"
 )
 
-func readText(t *testing.T, text string) (*pin.Lock, error) {
-	file := filepath.Join(t.TempDir(), pin.File)
+func readText(t *testing.T, text string) (*pins.Lock, error) {
+	file := filepath.Join(t.TempDir(), pins.File)
 	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
-	return pin.Read(file)
+	return pins.Read(file)
 }
 
 func TestALockMeansTheSameHoweverItIsSpelt(t *testing.T) {
@@ -54,7 +54,7 @@ func FuzzLock(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		lock, err := readText(t, text)
 		if err != nil {
-			require.ErrorContains(t, err, pin.File)
+			require.ErrorContains(t, err, pins.File)
 			return
 		}
 		again, err := readText(t, string(lock.Text()))

@@ -10,17 +10,17 @@ import (
 
 	"github.com/layerproof/layerproof/internal/checks"
 	it "github.com/layerproof/layerproof/internal/imagetest"
-	"github.com/layerproof/layerproof/internal/scaffold"
-	"github.com/layerproof/layerproof/internal/spec"
+	"github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project/scaffold"
 	"github.com/layerproof/layerproof/report"
 )
 
 // draft gives the project as the next command would read it.
-func draft(t *testing.T, files map[string]string) *spec.Project {
+func draft(t *testing.T, files map[string]string) *project.Project {
 	dir := it.WriteFiles(t, filepath.Join(t.TempDir(), "My Repo"), files)
 	text, err := scaffold.Project(t.Context(), dir)
 	require.NoError(t, err)
-	p, err := spec.Load(it.WriteFiles(t, dir, map[string]string{spec.DefaultFile: string(text)}), "")
+	p, err := project.Load(it.WriteFiles(t, dir, map[string]string{project.DefaultFile: string(text)}), "")
 	require.NoError(t, err, "%s", text)
 	return p
 }

@@ -1,4 +1,4 @@
-package spec_test
+package project_test
 
 import (
 	"os"
@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/spec"
+	spec "github.com/layerproof/layerproof/internal/project"
 )
 
 func folderWith(t *testing.T, names ...string) string {

@@ -1,4 +1,4 @@
-package spec_test
+package project_test
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	it "github.com/layerproof/layerproof/internal/imagetest"
-	"github.com/layerproof/layerproof/internal/spec"
+	"github.com/layerproof/layerproof/internal/project"
 )
 
 const full = `version: 1
@@ -42,8 +42,8 @@ func folder(t it.T, dir string, more map[string]string) string {
 	return it.WriteFiles(t, dir, files)
 }
 
-func load(t *testing.T, text string) (*spec.Project, error) {
-	return spec.Load(folder(t, t.TempDir(), map[string]string{spec.DefaultFile: text}), "")
+func load(t *testing.T, text string) (*project.Project, error) {
+	return project.Load(folder(t, t.TempDir(), map[string]string{project.DefaultFile: text}), "")
 }
 
 func TestAProjectSurvivesBeingSaved(t *testing.T) {
@@ -55,7 +55,7 @@ func TestAProjectSurvivesBeingSaved(t *testing.T) {
 		assert.Equal(t, []string{"base", "hermes"}, p.Names())
 		img := p.Image("hermes")
 		assert.Equal(t,
-			[]any{"agents", "base/Dockerfile", "base", "22.10", "é", "arm64", spec.Secret{Env: "NPM_TOKEN"}, true, []spec.Tag{"registry.example/team/hermes:latest"}, "base"},
+			[]any{"agents", "base/Dockerfile", "base", "22.10", "é", "arm64", project.Secret{Env: "NPM_TOKEN"}, true, []project.Tag{"registry.example/team/hermes:latest"}, "base"},
 			[]any{
 				p.Title(true), p.Image("base").Dockerfile.Value, img.Context.Value, img.Args["NODE"], img.Labels["team"], img.Platforms[0].Architecture,
 				img.Secrets["npm"], img.Prune, img.Publish, p.Replace["registry.example/team/base"].Value,
@@ -95,22 +95,22 @@ func TestEveryMistakeIsReportedInOrder(t *testing.T) {
 
 func TestFindingTheFile(t *testing.T) {
 	dir := folder(t, t.TempDir(), nil)
-	_, err := spec.Load(dir, "")
+	_, err := project.Load(dir, "")
 	require.ErrorContains(t, err, "there is neither a layerproof.yaml nor a Dockerfile")
-	_, err = spec.Load(dir, filepath.Join(dir, "gone.yaml"))
+	_, err = project.Load(dir, filepath.Join(dir, "gone.yaml"))
 	require.ErrorContains(t, err, "gone.yaml: cannot be read")
 
-	lone, err := spec.Load(dir, filepath.Join(dir, "base"))
+	lone, err := project.Load(dir, filepath.Join(dir, "base"))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"base", "app"}, []string{lone.Title(true), lone.Title(false)})
 
-	p, err := spec.Load(folder(t, dir, map[string]string{"layerproof.yml": full}), "")
+	p, err := project.Load(folder(t, dir, map[string]string{"layerproof.yml": full}), "")
 	require.NoError(t, err)
 	assert.Equal(t, "layerproof.yml", p.File)
 }
 
 func TestSchema(t *testing.T) {
-	validate := it.Validator(t, spec.Schema)
+	validate := it.Validator(t, project.Schema)
 	require.NoError(t, validate(full))
 	for _, text := range []string{
 		"imgaes: {}", "images: {a: {}}", "images: {a: {dockerfile: x, pruen: true}}", "images: {a: {dockerfile: x, prune: maybe}}",
@@ -135,7 +135,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add(full)
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text string) {
-		p, err := spec.Load(folder(t, dir, map[string]string{spec.DefaultFile: text}), "")
+		p, err := project.Load(folder(t, dir, map[string]string{project.DefaultFile: text}), "")
 		if err != nil {
 			return
 		}

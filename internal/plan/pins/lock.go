@@ -1,6 +1,6 @@
-// Package pin ties the outside images of a project to digests, and decides which manifest a reference means on a
+// Package pins ties the outside images of a project to digests, and decides which manifest a reference means on a
 // platform. The only proof that it accepts is the pinned index's own bytes.
-package pin
+package pins
 
 import (
 	"errors"
