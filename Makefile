@@ -4,7 +4,7 @@ ROOT     := .cache/debian.tar
 TOOLCHAINS := .cache/toolchains
 DOCKER   := .cache/docker/dockerd
 STAND_IN := --replace debian:trixie-slim=$(ROOT)
-HELPERS  := internal/helperbin/prebuilt/linux-amd64 internal/helperbin/prebuilt/linux-arm64
+HELPERS  := internal/helper/executable/prebuilt/linux-amd64 internal/helper/executable/prebuilt/linux-arm64
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS  := -s -w -X github.com/layerproof/layerproof/internal/app/cli.version=$(VERSION)
 # A private buildkitd needs root.
@@ -26,7 +26,7 @@ export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
 build: $(HELPERS)
 	go build -ldflags '$(LDFLAGS)' -o bin/layerproof ./cmd/layerproof
 
-internal/helperbin/prebuilt/linux-%: $(shell find internal/helper -name '*.go' ! -name '*_test.go')
+internal/helper/executable/prebuilt/linux-%: $(shell find internal/helper -name '*.go' ! -name '*_test.go')
 	GOOS=linux GOARCH=$* go build -buildvcs=false -ldflags '-s -w' -o $@ ./internal/helper/main
 
 bin/buildkitd: tools/go.mod
@@ -116,7 +116,7 @@ bench: build bin/buildkitd $(ROOT)
 
 # Writes Docker's seccomp profile, the JSON Schemas and the list of the public surface again.
 generate:
-	go test ./internal/seccomp -run TestTheProfileIsDockers -update
+	go test ./internal/helper/seccomp -run TestTheProfileIsDockers -update
 	go test ./internal/promises -update
 
 clean:

@@ -13,8 +13,8 @@ import (
 	"github.com/layerproof/layerproof/internal/app/exitcode"
 	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/engine"
+	replay "github.com/layerproof/layerproof/internal/engine/dagger"
 	"github.com/layerproof/layerproof/internal/render"
-	"github.com/layerproof/layerproof/internal/replay"
 	"github.com/layerproof/layerproof/pipeline"
 )
 

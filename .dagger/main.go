@@ -9,8 +9,8 @@ import (
 	"errors"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
+	_ "github.com/layerproof/layerproof/internal/helper/builtin" // this program is also the helper that runs in containers
 	"github.com/layerproof/layerproof/internal/project"
-	_ "github.com/layerproof/layerproof/internal/selfhelper" // this program is also the helper that runs in containers
 )
 
 // Layerproof is a project and its settings.

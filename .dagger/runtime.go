@@ -12,7 +12,7 @@ import (
 	"github.com/moby/buildkit/solver/pb"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
-	"github.com/layerproof/layerproof/internal/replay"
+	replay "github.com/layerproof/layerproof/internal/engine/dagger"
 )
 
 // runtime translates the operations of package replay into Dagger's, one for one.

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/layerproof/layerproof/internal/buildkit"
+	"github.com/layerproof/layerproof/internal/engine/buildkit"
 )
 
 var onDagger = flag.Bool("dagger", false, "drive the Dagger module, and not the command line")

@@ -18,8 +18,8 @@ import (
 
 	"github.com/moby/buildkit/solver/pb"
 
-	"github.com/layerproof/layerproof/internal/buildkit"
 	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/engine/buildkit"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/report"
 )

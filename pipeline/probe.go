@@ -10,8 +10,8 @@ import (
 	"github.com/layerproof/layerproof/internal/checks"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/helper/seccomp"
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/seccomp"
 )
 
 func (w *workspace) prober(img *image.Image) checks.Prober {

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/layerproof/layerproof/internal/app/progress"
-	"github.com/layerproof/layerproof/internal/buildkit"
 	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/engine/buildkit"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/outdir"
 	"github.com/layerproof/layerproof/internal/registry"

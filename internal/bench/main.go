@@ -13,7 +13,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/layerproof/layerproof/internal/buildkit"
+	"github.com/layerproof/layerproof/internal/engine/buildkit"
 )
 
 var groups = map[string]func(*bench){"reference": (*bench).reference, "reuse": (*bench).reuse, "scaling": (*bench).scaling, "dagger": (*bench).dagger}

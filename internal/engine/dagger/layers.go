@@ -1,4 +1,4 @@
-package replay
+package dagger
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/identity"
 
-	"github.com/layerproof/layerproof/internal/depot"
 	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/engine/dagger/cacheservice"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/store"
@@ -33,10 +33,10 @@ func (e *Engine[D]) startDepot(ctx context.Context, token string) (string, error
 		return "", err
 	}
 	return e.runtime.Serve(ctx, Exec[D]{
-		Title: "open Layerproof's cache", Root: e.runtime.Empty(), Args: []string{helperPath, depot.Verb},
-		Standing: []Mount[D]{program}, Mounts: []Mount[D]{{Type: pb.MountType_CACHE, Dest: depot.Dir, ID: storeVolume}},
-		SecretEnv: []Variable{{Name: depot.TokenVariable, Value: token, ID: "depot-" + rand.Text()}},
-	}, depot.Port)
+		Title: "open Layerproof's cache", Root: e.runtime.Empty(), Args: []string{helperPath, cacheservice.Verb},
+		Standing: []Mount[D]{program}, Mounts: []Mount[D]{{Type: pb.MountType_CACHE, Dest: cacheservice.Dir, ID: storeVolume}},
+		SecretEnv: []Variable{{Name: cacheservice.TokenVariable, Value: token, ID: "depot-" + rand.Text()}},
+	}, cacheservice.Port)
 }
 
 // load brings an image's layers into the engine, once.
@@ -84,7 +84,7 @@ func (e *Engine[D]) importMissing(ctx context.Context, img *oci.Image) (d D, err
 // export pushes the result once to learn its layers, and again for those that the sink wants. Dagger's other ways out
 // would write every layer, the base's too.
 func (b *build[D]) export(ctx context.Context, export *engine.Export) error {
-	blobs, err := b.push(ctx, b.Plan.Root, &depot.Receiver{})
+	blobs, err := b.push(ctx, b.Plan.Root, &cacheservice.Receiver{})
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (b *build[D]) export(ctx context.Context, export *engine.Export) error {
 	}
 
 	take := func(blob digest.Digest, content io.Reader) error { return b.Sink.Take(ctx, blob, content) }
-	_, err = b.push(ctx, b.Plan.Root, &depot.Receiver{Wanted: wanted, Take: take})
+	_, err = b.push(ctx, b.Plan.Root, &cacheservice.Receiver{Wanted: wanted, Take: take})
 	return err
 }
 
@@ -124,7 +124,7 @@ func (b *build[D]) restoreBase(ctx context.Context, blobs []digest.Digest) error
 	base := bottom.Base.Image
 	diffIDs := base.OCI().Config.RootFS.DiffIDs
 
-	repacked, err := b.push(ctx, bottom, &depot.Receiver{})
+	repacked, err := b.push(ctx, bottom, &cacheservice.Receiver{})
 	if err != nil {
 		return err
 	}
@@ -140,10 +140,10 @@ func (b *build[D]) restoreBase(ctx context.Context, blobs []digest.Digest) error
 }
 
 // push sends a node's result to a receiver, and lists its layers.
-func (b *build[D]) push(ctx context.Context, n *plan.Node, receiver *depot.Receiver) ([]digest.Digest, error) {
+func (b *build[D]) push(ctx context.Context, n *plan.Node, receiver *cacheservice.Receiver) ([]digest.Digest, error) {
 	manifest, err := b.depot.Receive(ctx, receiver, func(ctx context.Context, repository string) error {
 		// Only to localhost does the engine speak plain HTTP.
-		return b.runtime.Push(ctx, b.results[n].dir, fmt.Sprintf("localhost:%d/%s", depot.Port, repository))
+		return b.runtime.Push(ctx, b.results[n].dir, fmt.Sprintf("localhost:%d/%s", cacheservice.Port, repository))
 	})
 	if err != nil {
 		return nil, err

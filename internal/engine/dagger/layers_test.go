@@ -1,4 +1,4 @@
-package replay
+package dagger
 
 import (
 	"bytes"
@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/depot"
 	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/engine/dagger/cacheservice"
 	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/plan"
 )
@@ -55,8 +55,8 @@ func TestAResultMustStartWithItsBasesLayers(t *testing.T) {
 
 	export := func(held, built []it.Layer) (engine.Export, error) {
 		pusher := &manifestPusher{t: t}
-		client := depot.NewClient(func(token string) (string, error) {
-			pusher.depot = httptest.NewServer(depot.Handler(nil, token))
+		client := cacheservice.NewClient(func(token string) (string, error) {
+			pusher.depot = httptest.NewServer(cacheservice.Handler(nil, token))
 			t.Cleanup(pusher.depot.Close)
 			return pusher.depot.Listener.Addr().String(), nil
 		})

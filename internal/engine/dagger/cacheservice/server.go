@@ -1,6 +1,6 @@
-// Package depot is the service that stands beside a Dagger call. A module's own container can neither mount a cache
+// Package cacheservice is the service that stands beside a Dagger call. A module's own container can neither mount a cache
 // volume nor be pushed to. So the depot keeps the store on a volume for it, and passes the engine's pushes on to it.
-package depot
+package cacheservice
 
 import (
 	"crypto/subtle"

@@ -34,7 +34,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/helperbin"
+	"github.com/layerproof/layerproof/internal/helper/executable"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/store"
 )
@@ -200,7 +200,7 @@ func (e *Engine) helperFolder(ctx context.Context) (*plan.Folder, error) {
 	e.helperMu.Lock()
 	defer e.helperMu.Unlock()
 	if e.helperDir == "" {
-		binary, err := helperbin.For(ctx, e.store, e.platform.Architecture)
+		binary, err := executable.For(ctx, e.store, e.platform.Architecture)
 		if err != nil {
 			return nil, err
 		}

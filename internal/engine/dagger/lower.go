@@ -1,4 +1,4 @@
-package replay
+package dagger
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 	"github.com/moby/buildkit/solver/pb"
 
 	"github.com/layerproof/layerproof/internal/engine"
-	"github.com/layerproof/layerproof/internal/fileop"
 	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/helper/fileop"
 	"github.com/layerproof/layerproof/internal/plan"
 )
 

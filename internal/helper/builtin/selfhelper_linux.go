@@ -1,7 +1,7 @@
-// Package selfhelper lets a static program stand in for the helper. The Dagger module imports it, since it has no way
+// Package builtin lets a static program stand in for the helper. The Dagger module imports it, since it has no way
 // to compile or fetch another binary. Started under the helper's name, the program does the helper's work and exits
 // before its main package is initialised, which would need a Dagger session.
-package selfhelper
+package builtin
 
 import (
 	"context"
@@ -16,17 +16,17 @@ import (
 
 	"github.com/moby/buildkit/solver/pb"
 
-	"github.com/layerproof/layerproof/internal/depot"
-	"github.com/layerproof/layerproof/internal/fileop"
+	"github.com/layerproof/layerproof/internal/engine/dagger/cacheservice"
 	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/helper/fileop"
 )
 
 func init() {
 	if path.Base(os.Args[0]) != helper.Name {
 		return
 	}
-	if len(os.Args) == 2 && os.Args[1] == depot.Verb {
-		log.Fatal(depot.Main())
+	if len(os.Args) == 2 && os.Args[1] == cacheservice.Verb {
+		log.Fatal(cacheservice.Main())
 	}
 	if len(os.Args) < 2 || os.Args[1] != fileop.VerbApply && os.Args[1] != fileop.VerbMerge {
 		os.Exit(helper.Main(os.Args[1:]))

@@ -1,4 +1,4 @@
-package replay
+package dagger
 
 import (
 	"context"
@@ -19,12 +19,12 @@ import (
 	"github.com/moby/buildkit/solver/pb"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/depot"
 	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/engine/dagger/cacheservice"
 	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/helper/seccomp"
 	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/plan"
-	"github.com/layerproof/layerproof/internal/seccomp"
 )
 
 // Dagger makes its mounts before the runtime covers /dev, except for those under /dev/pipes, which it leaves to the
@@ -40,7 +40,7 @@ type Engine[D any] struct {
 	runtime Runtime[D]
 	scratch string
 	helper  func() (Mount[D], error)
-	depot   *depot.Client
+	depot   *cacheservice.Client
 	imports sync.Map // of func() (D, error), by manifest digest
 	loaded  sync.Map // the chain IDs of the layers that the engine is known to hold
 }
@@ -49,7 +49,7 @@ type Engine[D any] struct {
 func New[D any](ctx context.Context, runtime Runtime[D], scratch string) *Engine[D] {
 	e := &Engine[D]{runtime: runtime, scratch: scratch}
 	e.helper = sync.OnceValues(func() (Mount[D], error) { return e.uploadSelf(ctx) })
-	e.depot = depot.NewClient(func(token string) (string, error) { return e.startDepot(ctx, token) })
+	e.depot = cacheservice.NewClient(func(token string) (string, error) { return e.startDepot(ctx, token) })
 	return e
 }
 

@@ -1,7 +1,7 @@
-// Package replay is the Dagger engine, less the calls themselves. It lowers a graph to a few operations on folders and
+// Package dagger is the Dagger engine, less the calls themselves. It lowers a graph to a few operations on folders and
 // containers, and the module in .dagger translates those one for one, so that all the deciding is compiled and linted
 // without Dagger's generated bindings.
-package replay
+package dagger
 
 import (
 	"context"

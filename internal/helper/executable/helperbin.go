@@ -1,5 +1,5 @@
-// Package helperbin provides the helper's binary for an engine's architecture.
-package helperbin
+// Package executable provides the helper's binary for an engine's architecture.
+package executable
 
 import (
 	"context"
