@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/tools/txtar"
 
-	"github.com/layerproof/layerproof/internal/diff"
 	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/report"
 )
 

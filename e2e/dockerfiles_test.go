@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/report"
 )
 

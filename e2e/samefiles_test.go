@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
 )
 
 // layerFile is an entry of a layer, less its time.

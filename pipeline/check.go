@@ -12,12 +12,12 @@ import (
 
 	"github.com/layerproof/layerproof/internal/checks"
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/size"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
 	spec "github.com/layerproof/layerproof/internal/project"
-	"github.com/layerproof/layerproof/internal/size"
 	"github.com/layerproof/layerproof/report"
 )
 

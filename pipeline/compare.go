@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/layerproof/layerproof/internal/abtest"
-	"github.com/layerproof/layerproof/internal/diff"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/diff"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 	spec "github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/scaffold"
 )

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/layerproof/layerproof/internal/diff"
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/size"
+	"github.com/layerproof/layerproof/internal/image/diff"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/size"
 	"github.com/layerproof/layerproof/report"
 )
 

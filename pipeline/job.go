@@ -7,13 +7,13 @@ import (
 	"sync"
 
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/leaks"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
+	"github.com/layerproof/layerproof/internal/image/size"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/secrets"
-	"github.com/layerproof/layerproof/internal/size"
 	"github.com/layerproof/layerproof/internal/steps"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
@@ -108,7 +108,7 @@ func (j *job) fail(err error) {
 	// An engine's message may quote a URL or a command.
 	problems := problem.Of(err)
 	for i := range problems {
-		problems[i].Message = leaks.Redact(problems[i].Message)
+		problems[i].Message = secretscan.Redact(problems[i].Message)
 	}
 
 	j.image = nil

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/outdir"
 	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/report"

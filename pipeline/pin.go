@@ -7,7 +7,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/layerproof/layerproof/internal/diff"
+	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"

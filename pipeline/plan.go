@@ -3,7 +3,7 @@ package pipeline
 import (
 	"context"
 
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/report"

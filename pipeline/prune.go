@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/seal"
 	"github.com/layerproof/layerproof/internal/outdir"
 	"github.com/layerproof/layerproof/internal/plan/pins"
-	"github.com/layerproof/layerproof/internal/seal"
 	"github.com/layerproof/layerproof/report"
 )
 

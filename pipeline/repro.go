@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/layerproof/layerproof/internal/checks"
-	"github.com/layerproof/layerproof/internal/diff"
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/diff"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/report"
 )
 

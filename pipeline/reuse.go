@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/diff"
+	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"

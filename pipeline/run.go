@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/outdir"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"

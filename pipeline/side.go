@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/layerproof/layerproof/internal/diff"
 	"github.com/layerproof/layerproof/internal/gitrev"
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/diff"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
@@ -99,7 +99,7 @@ func (w *workspace) openSides(ctx context.Context, opts CompareOptions, c *repor
 func describeSide(all CompareOptions, given Side) report.Side {
 	described := report.Side{Name: cmp.Or(given.Name, given.Source, "the working tree"), Caches: !all.NoCaches && !given.NoCaches}
 	for _, arg := range given.BuildArgs {
-		described.BuildArgs = append(described.BuildArgs, leaks.Redact(arg))
+		described.BuildArgs = append(described.BuildArgs, secretscan.Redact(arg))
 	}
 	return described
 }

@@ -11,12 +11,12 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/seal"
 	pin "github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/registry"
-	"github.com/layerproof/layerproof/internal/seal"
-	"github.com/layerproof/layerproof/internal/store"
 )
 
 // source is an image from outside the project, whose layers have not been read.
@@ -113,7 +113,7 @@ func (w *workspace) pull(ctx context.Context, s *source) (*image.Image, error) {
 
 // importVerified also reads the layers that the store had already. Otherwise an archive that was damaged since it was
 // last read would pass for what it once was.
-func importVerified(ctx context.Context, cache *store.Store, name string, given *oci.Image) (*image.Image, error) {
+func importVerified(ctx context.Context, cache *blobcache.Store, name string, given *oci.Image) (*image.Image, error) {
 	var opened sync.Map
 	watched := *given
 	watched.Blobs = func(ctx context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {

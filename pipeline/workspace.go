@@ -20,10 +20,10 @@ import (
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/engine/buildkit"
 	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
+	"github.com/layerproof/layerproof/internal/image/seal"
 	"github.com/layerproof/layerproof/internal/outdir"
 	"github.com/layerproof/layerproof/internal/registry"
-	"github.com/layerproof/layerproof/internal/seal"
-	"github.com/layerproof/layerproof/internal/store"
 	"github.com/layerproof/layerproof/internal/units"
 )
 
@@ -36,7 +36,7 @@ type workspace struct {
 	display *progress.Display
 	probes  chan struct{}
 
-	cache    *store.Store
+	cache    *blobcache.Store
 	engine   engine.Engine
 	registry *registry.Client
 	out      *outdir.Dir // nil if there is no output folder
@@ -115,13 +115,13 @@ func (w *workspace) openStore() (err error) {
 	if w.cache != nil {
 		return nil
 	}
-	limit := int64(store.DefaultLimit)
+	limit := int64(blobcache.DefaultLimit)
 	if text := cmp.Or(w.opts.CacheLimit, os.Getenv("LAYERPROOF_CACHE_LIMIT")); text != "" {
 		if limit, err = units.ParseBytes(text); err != nil {
 			return fmt.Errorf("the cache's limit: %w", err)
 		}
 	}
-	if w.cache, err = store.Open(w.opts.CacheDir, limit); err != nil {
+	if w.cache, err = blobcache.Open(w.opts.CacheDir, limit); err != nil {
 		return err
 	}
 	w.own(w.cache)

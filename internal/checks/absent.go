@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/units"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/layerproof/layerproof/internal/helper/account"
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/moby/buildkit/util/system"
 
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 )
 
 type command struct {

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 

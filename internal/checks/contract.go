@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/words"
@@ -97,7 +97,7 @@ func (c *check) DecodeYAML(d *yamlfile.Decoder, _ string, n *yamlfile.Node) {
 }
 
 // title is the check's name, fit for a report.
-func (c *check) title() string { return words.Shorten(leaks.Redact(c.name), 120) }
+func (c *check) title() string { return words.Shorten(secretscan.Redact(c.name), 120) }
 
 func (*check) Schema() yamlfile.Schema {
 	var forms []yamlfile.Schema

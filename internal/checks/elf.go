@@ -7,9 +7,9 @@ import (
 
 	"github.com/containerd/platforms"
 
-	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/linkage"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/linkage"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/units"
 )
 

@@ -15,10 +15,10 @@ import (
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/helper/account"
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
@@ -206,7 +206,7 @@ func (e *evaluation) passing() bool { return e.result.Status == report.Pass }
 
 func (e *evaluation) abort(err error) {
 	if err != nil {
-		e.result.Status, e.result.Error = report.Error, leaks.Redact(err.Error())
+		e.result.Status, e.result.Error = report.Error, secretscan.Redact(err.Error())
 	}
 }
 
@@ -222,7 +222,7 @@ func (e *evaluation) report(f report.Finding) {
 }
 
 // printable is for any text of a finding, since a config, a link or a build argument can be long, or hold a secret.
-func printable(text string) string { return words.Shorten(leaks.Redact(text), maxText) }
+func printable(text string) string { return words.Shorten(secretscan.Redact(text), maxText) }
 
 // miss reports a finding that no layer is to blame for.
 func (e *evaluation) miss(path, expected, found string) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/layerproof/layerproof/internal/versions"
+	"github.com/layerproof/layerproof/internal/image/versions"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 

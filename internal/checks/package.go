@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/versions"
 	"github.com/layerproof/layerproof/internal/units"
-	"github.com/layerproof/layerproof/internal/versions"
 )
 
 type packageCheck struct {

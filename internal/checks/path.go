@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/yamlfile"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
 )
 
 // PlatformsKind is the kind of the check that is about all of an image's platforms together.

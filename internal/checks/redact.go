@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/report"
 )
 
 // hideVariables takes the values of an image's secret variables out of what its checks quote. A probe has those
 // variables, and may print a value without its name.
 func hideVariables(results []report.Check, env []string) {
-	values := leaks.SecretValues(env)
+	values := secretscan.SecretValues(env)
 	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) }) // one may start with another
 
 	var pairs []string

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/oci"
 )
 
 // snapshotTypes has the types of Linux, by their bits in a mode.

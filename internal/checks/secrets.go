@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/units"
 )
 
@@ -34,7 +34,7 @@ func (s *secrets) searchConfig(e *evaluation) {
 	config := e.Image.OCI().Config.Config
 
 	search := func(name, value string) {
-		if kind := leaks.InSetting(name, value); kind != "" && !slices.Contains(s.AllowEnv, name) {
+		if kind := secretscan.InSetting(name, value); kind != "" && !slices.Contains(s.AllowEnv, name) {
 			e.miss("", noSecret, kind+" in the config, as "+name)
 		}
 	}
@@ -50,14 +50,14 @@ func (s *secrets) searchConfig(e *evaluation) {
 	if config.Healthcheck != nil {
 		commands = append(commands, strings.Join(config.Healthcheck.Test, " "))
 	}
-	if kind := leaks.InCommand(strings.Join(commands, "\n"), s.AllowEnv); kind != "" {
+	if kind := secretscan.InCommand(strings.Join(commands, "\n"), s.AllowEnv); kind != "" {
 		e.miss("", noSecret, kind+" in a command of the config")
 	}
 }
 
 func (s *secrets) searchHistory(e *evaluation) {
 	for i, entry := range e.Image.OCI().Config.History {
-		if kind := leaks.InCommand(entry.CreatedBy+"\n"+entry.Comment, s.AllowEnv); kind != "" {
+		if kind := secretscan.InCommand(entry.CreatedBy+"\n"+entry.Comment, s.AllowEnv); kind != "" {
 			e.miss("", noSecret, fmt.Sprintf("%s in entry %d of the history", kind, i+1))
 		}
 	}
@@ -84,7 +84,7 @@ func (s *secrets) searchFiles(e *evaluation) {
 	kinds := make([]string, len(files))
 	for i, f := range files {
 		e.stream(f, func() io.WriteCloser {
-			scanner := leaks.NewScanner(f.Node.Path())
+			scanner := secretscan.NewScanner(f.Node.Path())
 			return closer{scanner, func() { kinds[i] = scanner.Found() }}
 		})
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
@@ -95,7 +95,7 @@ func (s setting) test(e *evaluation, what, key, value string, isSet bool) {
 		e.miss("", "the "+name, "it unset")
 	default:
 		for _, b := range s.rules.test([]byte(value)) {
-			e.miss("", name+" "+b.expected, quote(leaks.RedactValue(key, value)))
+			e.miss("", name+" "+b.expected, quote(secretscan.RedactValue(key, value)))
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/units"
 )
 

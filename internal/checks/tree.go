@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/units"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/layerproof/layerproof/internal/checks"
+	"github.com/layerproof/layerproof/internal/image/index"
 	it "github.com/layerproof/layerproof/internal/imagetest"
-	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -16,8 +16,8 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/checks"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	it "github.com/layerproof/layerproof/internal/imagetest"
-	"github.com/layerproof/layerproof/internal/oci"
 )
 
 // world is an image that meets every property, with names and numbers drawn from a seed. A property's spoil function

@@ -6,13 +6,13 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
-	"github.com/layerproof/layerproof/internal/store"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
 )
 
 // Host is what the Dagger module supplies in place of the command line's surroundings.
 type Host struct {
 	Engine    Engine
-	Shelf     store.Shelf       // outlives the call, as the module's own folders do not
+	Shelf     blobcache.Shelf   // outlives the call, as the module's own folders do not
 	Transport http.RoundTripper // to registries
 	Keychain  authn.Keychain
 	// Secrets gives the value of a secret's id or of its variable.

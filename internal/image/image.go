@@ -16,9 +16,9 @@ import (
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/layerproof/layerproof/internal/index"
-	"github.com/layerproof/layerproof/internal/leaks"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -119,7 +119,7 @@ func instruction(createdBy string) string {
 	if command, ok := strings.CutPrefix(strings.TrimPrefix(text, "RUN "), "/bin/sh -c "); ok {
 		text = strings.TrimPrefix("RUN "+command, "RUN #(nop)")
 	}
-	return leaks.Redact(strings.Join(strings.Fields(text), " "))
+	return secretscan.Redact(strings.Join(strings.Fields(text), " "))
 }
 
 // Args gives the build arguments that the history records, each with its last value.

@@ -15,8 +15,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/image/index"
 	it "github.com/layerproof/layerproof/internal/imagetest"
-	"github.com/layerproof/layerproof/internal/index"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -3,7 +3,7 @@ package image
 import (
 	"github.com/opencontainers/go-digest"
 
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -5,7 +5,7 @@ package imagetest
 import (
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
 )
 
 // Unpack fails, since a test that was not run has proved nothing.

@@ -4,7 +4,7 @@ import (
 	"io/fs"
 
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/index"
+	"github.com/layerproof/layerproof/internal/image/index"
 )
 
 // Stat is what a file system says of a path.

@@ -11,7 +11,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )
@@ -112,7 +112,7 @@ func (n *Node) URL() string {
 	}
 
 	shown := url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path, RawPath: address.RawPath}
-	return leaks.Redact(shown.String())
+	return secretscan.Redact(shown.String())
 }
 
 // Origin gives the base image that the node's layers stand on, or nil for scratch.

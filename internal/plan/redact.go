@@ -11,7 +11,7 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/command"
 	"github.com/moby/buildkit/frontend/dockerfile/parser"
 
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 )
 
 const mask = "***"
@@ -35,7 +35,7 @@ const shortestPart = 6
 
 // learn notes a value if it is a secret under its name, and those of its parts that make it one.
 func (s *secrets) learn(name, value string, parts ...string) {
-	shown := leaks.RedactValue(name, value)
+	shown := secretscan.RedactValue(name, value)
 	if shown == value {
 		return
 	}
@@ -92,7 +92,7 @@ func (s *secrets) redact(text string) string {
 	for _, value := range s.values {
 		text = hideWord(text, value)
 	}
-	return leaks.Redact(text)
+	return secretscan.Redact(text)
 }
 
 // hideWord leaves the word where it is part of a longer one, as the password "postgres" is of "postgresql". To hide
@@ -137,7 +137,7 @@ func (d *dockerfile) redact() string {
 func hideCredentialsFile(lines []string, instruction, name string) {
 	content := strings.ReplaceAll(strings.Join(lines, "\n")+"\n", "\r\n", "\n")
 	isSecretAt := func(file string) bool {
-		scanner := leaks.NewScanner(path.Join("/", file))
+		scanner := secretscan.NewScanner(path.Join("/", file))
 		_, _ = io.WriteString(scanner, content) // a scanner takes everything
 		return scanner.Found() != ""
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/distribution/reference"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/oci"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/project/cacheconfig"
 	"github.com/layerproof/layerproof/internal/yamlfile"

@@ -18,9 +18,9 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/layerproof/layerproof/internal/image/blobcache"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/oci"
-	"github.com/layerproof/layerproof/internal/store"
 )
 
 // Client talks to any number of registries.
@@ -28,14 +28,14 @@ type Client struct {
 	options []remote.Option
 	puller  *remote.Puller
 	pusher  *remote.Pusher
-	cache   *store.Store
+	cache   *blobcache.Store
 }
 
 var backoff = remote.Backoff{Duration: 250 * time.Millisecond, Factor: 3, Jitter: 0.1, Steps: 4}
 
 // New gives a client. A nil keychain stands for Docker's config and helpers, and a nil transport for the usual one. With
 // a cache, a manifest or config that was once fetched by digest is not fetched again.
-func New(keychain authn.Keychain, rt http.RoundTripper, cache *store.Store) (*Client, error) {
+func New(keychain authn.Keychain, rt http.RoundTripper, cache *blobcache.Store) (*Client, error) {
 	if keychain == nil {
 		keychain = authn.DefaultKeychain
 	}

@@ -9,8 +9,8 @@ import (
 	"path"
 	"sync"
 
+	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/plan"
-	"github.com/layerproof/layerproof/internal/store"
 )
 
 // Ledger decides when a step that mounts a secret may come from the engine's cache.
@@ -22,14 +22,14 @@ import (
 //
 // One Ledger serves all the builds of a run.
 type Ledger struct {
-	cache *store.Store
+	cache *blobcache.Store
 
 	mu     sync.Mutex
 	issued map[string]bool // the salts that were made in this run
 }
 
 // NewLedger keeps its records in the cache.
-func NewLedger(cache *store.Store) *Ledger {
+func NewLedger(cache *blobcache.Store) *Ledger {
 	return &Ledger{cache: cache, issued: map[string]bool{}}
 }
 

@@ -6,9 +6,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/secrets"
-	"github.com/layerproof/layerproof/internal/store"
 )
 
 const (
@@ -77,8 +77,8 @@ func TestImagesThatShareAStepRebuildItOnce(t *testing.T) {
 	assert.Equal(t, salt, build{image: "two", value: "a", rebuild: true}.carryOut(t, ledger))
 }
 
-func openStore(t *testing.T) *store.Store {
-	cache, err := store.Open(t.TempDir(), store.DefaultLimit)
+func openStore(t *testing.T) *blobcache.Store {
+	cache, err := blobcache.Open(t.TempDir(), blobcache.DefaultLimit)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, cache.Close()) })
 	return cache

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/plan"
 )
 
@@ -34,7 +34,7 @@ func NewRedactor(p *plan.Plan, secrets map[string][]byte) *Redactor {
 			variables[variable] = true
 		}
 	}
-	for _, value := range leaks.SecretValues(slices.Sorted(maps.Keys(variables))) {
+	for _, value := range secretscan.SecretValues(slices.Sorted(maps.Keys(variables))) {
 		r.add(value)
 	}
 
@@ -63,7 +63,7 @@ func (r *Redactor) Redact(text string) string {
 	for _, value := range r.values {
 		text = strings.ReplaceAll(text, value, mask)
 	}
-	return leaks.Redact(text)
+	return secretscan.Redact(text)
 }
 
 // Reach is the most bytes that one secret is taken to span.

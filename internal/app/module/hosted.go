@@ -24,11 +24,11 @@ import (
 	"github.com/moby/buildkit/solver/pb"
 
 	"github.com/layerproof/layerproof/internal/engine"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
 	spec "github.com/layerproof/layerproof/internal/project"
-	"github.com/layerproof/layerproof/internal/store"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -36,7 +36,7 @@ import (
 // Given is the module's arguments, as plain values.
 type Given struct {
 	Engine         engine.Engine
-	Shelf          store.Shelf
+	Shelf          blobcache.Shelf
 	RegistryConfig []byte // Docker's config.json
 	CABundle       string // a path
 	Proxy          []string

@@ -35,8 +35,8 @@ import (
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/helper/executable"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/plan"
-	"github.com/layerproof/layerproof/internal/store"
 )
 
 // Options say which daemon to use, and how.
@@ -52,7 +52,7 @@ type Options struct {
 // Engine connects when it is first needed.
 type Engine struct {
 	opts      Options
-	store     *store.Store
+	store     *blobcache.Store
 	content   content.Store
 	sessions  []session.Attachable
 	layerFrom []client.CacheOptionsEntry
@@ -73,7 +73,7 @@ type Engine struct {
 const mountRoot = "/dev/layerproof"
 
 // New checks the options, and starts nothing.
-func New(cache *store.Store, opts Options) (*Engine, error) {
+func New(cache *blobcache.Store, opts Options) (*Engine, error) {
 	opts.Host = cmp.Or(opts.Host, os.Getenv("BUILDKIT_HOST"))
 	e := &Engine{opts: opts, store: cache, id: identity.NewID()}
 	var err error
@@ -153,10 +153,10 @@ func (e *Engine) dial(ctx context.Context) (err error) {
 	return nil
 }
 
-func daemonDir(cache *store.Store) string { return filepath.Join(cache.Dir(), "buildkit") }
+func daemonDir(cache *blobcache.Store) string { return filepath.Join(cache.Dir(), "buildkit") }
 
 // ClearPrivate removes the private daemon's layers and cache mounts.
-func ClearPrivate(cache *store.Store) error {
+func ClearPrivate(cache *blobcache.Store) error {
 	dir := daemonDir(cache)
 	lock := flock.New(filepath.Join(dir, "daemon.lock"))
 	if locked, err := lock.TryLock(); errors.Is(err, os.ErrNotExist) {

@@ -6,7 +6,7 @@ import (
 	"github.com/tonistiigi/fsutil"
 
 	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 )
 

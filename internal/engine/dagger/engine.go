@@ -23,7 +23,7 @@ import (
 	"github.com/layerproof/layerproof/internal/engine/dagger/cacheservice"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/helper/seccomp"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 )
 

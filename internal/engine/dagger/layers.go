@@ -16,16 +16,16 @@ import (
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/engine/dagger/cacheservice"
-	"github.com/layerproof/layerproof/internal/oci"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
+	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
-	"github.com/layerproof/layerproof/internal/store"
 )
 
 // storeVolume has no slash, unlike the id of every cache that a Dockerfile can mount. So no step can write to the store.
 const storeVolume = "layerproof-store"
 
 // Shelf keeps the store on the engine, from one call to the next.
-func (e *Engine[D]) Shelf() store.Shelf { return e.depot }
+func (e *Engine[D]) Shelf() blobcache.Shelf { return e.depot }
 
 func (e *Engine[D]) startDepot(ctx context.Context, token string) (string, error) {
 	program, err := e.helper()

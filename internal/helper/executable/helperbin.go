@@ -13,14 +13,14 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/store"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
 )
 
 //go:embed prebuilt
 var prebuilt embed.FS
 
 // For gives the embedded helper. A plain `go build` embeds none, and then one is compiled and kept in the store.
-func For(ctx context.Context, cache *store.Store, arch string) ([]byte, error) {
+func For(ctx context.Context, cache *blobcache.Store, arch string) ([]byte, error) {
 	if binary, err := prebuilt.ReadFile("prebuilt/linux-" + arch); err == nil {
 		return binary, nil
 	}
@@ -47,7 +47,7 @@ func For(ctx context.Context, cache *store.Store, arch string) ([]byte, error) {
 	return binary, cache.Save(key, binary)
 }
 
-func compile(ctx context.Context, cache *store.Store, arch string) ([]byte, error) {
+func compile(ctx context.Context, cache *blobcache.Store, arch string) ([]byte, error) {
 	dir, err := cache.TempDir()
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/checks"
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/leaks"
+	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
@@ -21,7 +21,7 @@ func Contract(ctx context.Context, img *image.Image) ([]byte, error) {
 	// What comes from the image may be no valid path, and a secret must not be copied into a file that is committed.
 	candidates := slices.DeleteFunc(candidates(ctx, img), func(text string) bool {
 		_, err := checks.Parse("", []byte(head+text))
-		return err != nil || leaks.InCommand(text, nil) != ""
+		return err != nil || secretscan.InCommand(text, nil) != ""
 	})
 	contract, err := checks.Parse("the draft", []byte(head+strings.Join(candidates, "")))
 	if err != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/store"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
 )
 
 const bearer = "Bearer "
@@ -33,7 +33,7 @@ type Client struct {
 	address func() (string, error)
 }
 
-var _ store.Shelf = (*Client)(nil)
+var _ blobcache.Shelf = (*Client)(nil)
 
 // NewClient calls start when a depot is first needed. That gives the address of one that takes the token, or soon will.
 func NewClient(start func(token string) (string, error)) *Client {

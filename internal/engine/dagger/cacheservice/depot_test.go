@@ -24,18 +24,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/oci"
-	"github.com/layerproof/layerproof/internal/store"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
+	"github.com/layerproof/layerproof/internal/image/oci"
 )
 
-func openStore(t *testing.T, dir string) *store.Store {
-	s, err := store.Open(dir, store.DefaultLimit)
+func openStore(t *testing.T, dir string) *blobcache.Store {
+	s, err := blobcache.Open(dir, blobcache.DefaultLimit)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	return s
 }
 
-func serve(t *testing.T, shelf store.Shelf) *Client {
+func serve(t *testing.T, shelf blobcache.Shelf) *Client {
 	return NewClient(func(token string) (string, error) {
 		server := httptest.NewServer(Handler(shelf, token))
 		t.Cleanup(server.Close)
@@ -44,7 +44,7 @@ func serve(t *testing.T, shelf store.Shelf) *Client {
 }
 
 // call is a module's store: an empty folder of its own, and the depot's shelf.
-func call(t *testing.T, shelf store.Shelf) *store.Store {
+func call(t *testing.T, shelf blobcache.Shelf) *blobcache.Store {
 	s := openStore(t, t.TempDir())
 	s.Shelf = serve(t, shelf)
 	return s
@@ -89,7 +89,7 @@ func TestABlobThatWasNotWrittenWholeIsNotKept(t *testing.T) {
 	assert.Equal(t, int64(len("whole")+8), freed, "the blob, and the record of its checksum")
 }
 
-type fullShelf struct{ store.Shelf }
+type fullShelf struct{ blobcache.Shelf }
 
 func (fullShelf) Put(func(io.Writer) error) (ocispec.Descriptor, error) {
 	return ocispec.Descriptor{}, syscall.ENOSPC

@@ -19,7 +19,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/store"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
 )
 
 // How the helper is started as a depot.
@@ -33,7 +33,7 @@ const (
 
 // Main serves until the process is killed.
 func Main() error {
-	cache, err := store.Open(Dir, store.DefaultLimit)
+	cache, err := blobcache.Open(Dir, blobcache.DefaultLimit)
 	if err != nil {
 		return err
 	}
@@ -41,13 +41,13 @@ func Main() error {
 }
 
 type server struct {
-	shelf     store.Shelf
+	shelf     blobcache.Shelf
 	token     string
 	receivers sync.Map // of http.Handler, by repository
 }
 
 // Handler serves a shelf to whoever has the token.
-func Handler(shelf store.Shelf, token string) http.Handler {
+func Handler(shelf blobcache.Shelf, token string) http.Handler {
 	s, mux := &server{shelf: shelf, token: token}, http.NewServeMux()
 	for pattern, handle := range map[string]route{
 		"GET /ready":                   func(http.ResponseWriter, *http.Request, digest.Digest) error { return nil },
