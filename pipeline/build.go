@@ -12,6 +12,8 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/layerproof/layerproof/internal/app/progress"
+	"github.com/layerproof/layerproof/internal/build/secrets"
+	"github.com/layerproof/layerproof/internal/build/steps"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/oci"
@@ -19,8 +21,6 @@ import (
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/secrets"
-	"github.com/layerproof/layerproof/internal/steps"
 	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/checks"
+	checks "github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/image/oci"

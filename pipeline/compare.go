@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/layerproof/layerproof/internal/abtest"
+	"github.com/layerproof/layerproof/internal/compare/stats"
 	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/problem"
@@ -67,7 +67,7 @@ func Compare(ctx context.Context, opts CompareOptions) (*report.Comparison, erro
 			return nil, err
 		}
 		c.Added = addedImages(sides)
-		abtest.Judge(c, gates)
+		stats.Judge(c, gates)
 		return c, w.writeBeside(finishing, "compare", c)
 	})
 }
@@ -81,9 +81,9 @@ func about(name string, err error) error {
 	return problems
 }
 
-func (o CompareOptions) check(c *report.Conditions) (abtest.Gates, error) {
+func (o CompareOptions) check(c *report.Conditions) (stats.Gates, error) {
 	*c = report.Conditions{
-		CPUs: runtime.NumCPU(), Mode: o.Mode, Edit: o.Edit, Runs: cmp.Or(o.Runs, abtest.DefaultRuns), Confidence: abtest.Confidence, Alpha: abtest.Alpha,
+		CPUs: runtime.NumCPU(), Mode: o.Mode, Edit: o.Edit, Runs: cmp.Or(o.Runs, stats.DefaultRuns), Confidence: stats.Confidence, Alpha: stats.Alpha,
 		Bases: map[string]string{}, Unmatched: []string{},
 	}
 	if c.Mode == "" {
@@ -91,15 +91,15 @@ func (o CompareOptions) check(c *report.Conditions) (abtest.Gates, error) {
 	}
 	switch {
 	case !slices.Contains([]string{"cold", "warm", "edit"}, c.Mode):
-		return abtest.Gates{}, fmt.Errorf("--mode takes cold, warm or edit, not %q", c.Mode)
+		return stats.Gates{}, fmt.Errorf("--mode takes cold, warm or edit, not %q", c.Mode)
 	case (c.Mode == "edit") != (o.Edit != ""):
-		return abtest.Gates{}, errors.New("--mode edit and --edit FILE go together")
+		return stats.Gates{}, errors.New("--mode edit and --edit FILE go together")
 	case c.Runs < 1:
-		return abtest.Gates{}, errors.New("--runs must be at least 1")
+		return stats.Gates{}, errors.New("--runs must be at least 1")
 	case len(o.CacheFrom)+len(o.CacheTo) > 0:
-		return abtest.Gates{}, errors.New("a comparison shares no cache; drop --cache-from and --cache-to")
+		return stats.Gates{}, errors.New("a comparison shares no cache; drop --cache-from and --cache-to")
 	}
-	return abtest.ParseGates(o.MaxSizeIncrease, o.MaxTimeIncrease, c.Runs)
+	return stats.ParseGates(o.MaxSizeIncrease, o.MaxTimeIncrease, c.Runs)
 }
 
 func (t *target) key() string { return t.Name + " (" + oci.FormatPlatform(t.platform) + ")" }
@@ -140,7 +140,7 @@ func (w *workspace) sample(ctx context.Context, sides [2]*side, c *report.Compar
 		}
 		s.first = s.last
 	}
-	order := abtest.Order(c.Conditions.Runs)
+	order := stats.Order(c.Conditions.Runs)
 	for n, i := range order {
 		var left time.Duration
 		for _, later := range order[n:] {
@@ -169,7 +169,7 @@ func compareImages(ctx context.Context, sides [2]*side) ([]report.ImageCompariso
 			continue
 		}
 		a, b := sides[0].first.jobs[counterpart], sides[1].first.jobs[t]
-		img := abtest.Image(a.result, b.result, sides[0].timed[t.key()], sides[1].timed[t.key()])
+		img := stats.Image(a.result, b.result, sides[0].timed[t.key()], sides[1].timed[t.key()])
 		var err error
 		if img.Packages, err = diff.Packages(ctx, a.image, b.image); err != nil {
 			return nil, err
@@ -190,7 +190,7 @@ func addedImages(sides [2]*side) []report.AddedImage {
 	var added []report.AddedImage
 	for _, t := range b.targets {
 		if a.target(t.Name, t.platform) == nil {
-			added = append(added, abtest.Added(b.first.jobs[t].result))
+			added = append(added, stats.Added(b.first.jobs[t].result))
 		}
 	}
 	return added

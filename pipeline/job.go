@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/layerproof/layerproof/internal/build/secrets"
+	"github.com/layerproof/layerproof/internal/build/steps"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/image/secretscan"
@@ -13,8 +15,6 @@ import (
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/secrets"
-	"github.com/layerproof/layerproof/internal/steps"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
 )

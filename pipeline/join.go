@@ -13,7 +13,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/registry"
+	"github.com/layerproof/layerproof/internal/publish/registry"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/checks"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
@@ -59,7 +59,7 @@ func requireCheckedPlatforms(images []report.Image) error {
 	}
 
 	for _, img := range images {
-		at := slices.IndexFunc(img.Checks, func(c report.Check) bool { return c.Kind == checks.PlatformsKind })
+		at := slices.IndexFunc(img.Checks, func(c report.Check) bool { return c.Kind == contract.PlatformsKind })
 		if at >= 0 && len(img.Publish) > 0 && isPartOf(built[img.Name], img.Platforms) {
 			return problem.At(img.Checks[at].File, img.Checks[at].Line,
 				"%s must have the platforms %s, and only %s would be published; build them all, or join the runs with `publish --from`",

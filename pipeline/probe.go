@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/layerproof/layerproof/internal/checks"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/helper/seccomp"
 	"github.com/layerproof/layerproof/internal/image"
 )
 
-func (w *workspace) prober(img *image.Image) checks.Prober {
+func (w *workspace) prober(img *image.Image) contract.Prober {
 	return func(ctx context.Context, title string, p helper.Probe, c helper.Confinement) ([]helper.Outcome, error) {
 		if err := checkCapabilities(p, w.opts.Allow); err != nil {
 			return nil, err

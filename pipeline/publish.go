@@ -15,8 +15,8 @@ import (
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/outdir"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/provenance"
-	"github.com/layerproof/layerproof/internal/registry"
+	"github.com/layerproof/layerproof/internal/publish/provenance"
+	"github.com/layerproof/layerproof/internal/publish/registry"
 	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/report"
 )

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/layerproof/layerproof/internal/checks"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/image/index"
@@ -70,7 +70,7 @@ func explainDifference(ctx context.Context, a, b *image.Image) (report.ReproImag
 			}
 		}
 		paths := diff.Layer(entries[0], entries[1])
-		shown := min(len(paths), checks.MaxFindings)
+		shown := min(len(paths), contract.MaxFindings)
 		result.Layer, result.Paths, result.More = a.Origin(int32(i)), slices.Clip(paths[:shown]), len(paths)-shown
 		break
 	}

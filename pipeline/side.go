@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/layerproof/layerproof/internal/gitrev"
+	"github.com/layerproof/layerproof/internal/compare/gitrev"
 	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/problem"

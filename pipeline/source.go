@@ -16,7 +16,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/image/seal"
 	pin "github.com/layerproof/layerproof/internal/plan/pins"
-	"github.com/layerproof/layerproof/internal/registry"
+	"github.com/layerproof/layerproof/internal/publish/registry"
 )
 
 // source is an image from outside the project, whose layers have not been read.

@@ -8,7 +8,7 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/checks"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	pin "github.com/layerproof/layerproof/internal/plan/pins"
@@ -85,7 +85,7 @@ func (p *project) surveyWith(ctx context.Context, outside triggerSource) error {
 
 // outlastsTriggers is false for the one mistake that a trigger can mend, by bringing in a stage with more arguments.
 func outlastsTriggers(mistake report.Problem) bool {
-	return !strings.Contains(mistake.Message, checks.UnknownVariable)
+	return !strings.Contains(mistake.Message, contract.UnknownVariable)
 }
 
 // surveyor is one pass over a project's Dockerfiles.
@@ -189,9 +189,9 @@ func (p *project) loadContract(t *target, knowsArgs bool) {
 	}
 
 	var mistakes error
-	t.contract, mistakes = checks.Load(p.spec.Dir, t.Contract.Value, p.variables(t))
+	t.contract, mistakes = contract.Load(p.spec.Dir, t.Contract.Value, p.variables(t))
 	for _, mistake := range problem.Of(mistakes) {
-		if knowsArgs || !strings.Contains(mistake.Message, checks.UnknownVariable) {
+		if knowsArgs || !strings.Contains(mistake.Message, contract.UnknownVariable) {
 			p.problems.Add(problem.List{mistake})
 		}
 	}

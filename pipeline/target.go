@@ -6,7 +6,7 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/checks"
+	checks "github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	spec "github.com/layerproof/layerproof/internal/project"

@@ -23,7 +23,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/image/seal"
 	"github.com/layerproof/layerproof/internal/outdir"
-	"github.com/layerproof/layerproof/internal/registry"
+	"github.com/layerproof/layerproof/internal/publish/registry"
 	"github.com/layerproof/layerproof/internal/units"
 )
 

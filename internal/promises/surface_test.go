@@ -21,7 +21,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/layerproof/layerproof/internal/app/cli"
-	"github.com/layerproof/layerproof/internal/checks"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/project"
 )
 
@@ -126,7 +126,7 @@ func TestThePublicSurfaceOnlyGrows(t *testing.T) {
 }
 
 func TestTheSchemasAreThoseOfTheGoTypes(t *testing.T) {
-	for name, generate := range map[string]func() ([]byte, error){"project": project.Schema, "contract": checks.Schema} {
+	for name, generate := range map[string]func() ([]byte, error){"project": project.Schema, "contract": contract.Schema} {
 		schema, err := generate()
 		require.NoError(t, err)
 		file := filepath.Join(root, "docs/schemas", name+".json")

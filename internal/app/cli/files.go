@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/layerproof/layerproof/internal/checks"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/pipeline"
@@ -34,7 +34,7 @@ func (a *app) initialise() *cobra.Command {
 }
 
 func (a *app) schema() *cobra.Command {
-	schemas := map[string]func() ([]byte, error){"project": project.Schema, "contract": checks.Schema}
+	schemas := map[string]func() ([]byte, error){"project": project.Schema, "contract": contract.Schema}
 	return &cobra.Command{
 		Use: "schema project|contract", Short: "Print a JSON Schema, for an editor to complete the file with",
 		ValidArgs: []string{"project", "contract"}, Args: cobra.MatchAll(takes(1, 1), cobra.OnlyValidArgs),

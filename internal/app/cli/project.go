@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/layerproof/layerproof/internal/abtest"
+	"github.com/layerproof/layerproof/internal/compare/stats"
 	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/pipeline"
@@ -96,7 +96,7 @@ func (a *app) compare() *cobra.Command {
 	f.StringSliceVar(&a.opts.Images, "image", nil, "compare only this `NAME` and its bases")
 	f.StringVar(&opts.Mode, "mode", "", "the `MODE`: cold (no layers, empty mounts; the default), warm (no layers, filled mounts) or edit")
 	f.StringVar(&opts.Edit, "edit", "", "the `FILE` that changes in edit mode, relative to the project file")
-	f.IntVar(&opts.Runs, "runs", abtest.DefaultRuns, "the timed builds of each side")
+	f.IntVar(&opts.Runs, "runs", stats.DefaultRuns, "the timed builds of each side")
 	f.StringVar(&opts.MaxSizeIncrease, "max-size-increase", "", "exit 1 if the download grows by more than this `LIMIT`, such as 5% or 10MB")
 	f.StringVar(&opts.MaxTimeIncrease, "max-time-increase", "", "exit 1 if the time grows significantly, and by more than this `LIMIT`, such as 10% or 30s")
 	for letter, side := range map[string]*pipeline.Side{"a": &opts.A, "b": &opts.B} {

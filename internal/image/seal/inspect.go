@@ -9,11 +9,11 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/layerproof/layerproof/internal/build/secrets"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/secrets"
 )
 
 // LeakError says that a build wrote secrets into the image's layers.

@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/layerproof/layerproof/internal/build/secrets"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/blobcache"
@@ -20,7 +21,6 @@ import (
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/secrets"
 	"github.com/layerproof/layerproof/report"
 )
 

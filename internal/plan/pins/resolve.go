@@ -12,7 +12,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/registry"
+	"github.com/layerproof/layerproof/internal/publish/registry"
 )
 
 // Resolver finds the image that a reference means.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/checks"
+	checks "github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/words"

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/checks"
+	checks "github.com/layerproof/layerproof/internal/contract"
 	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/scaffold"

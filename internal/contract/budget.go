@@ -1,0 +1,131 @@
+package contract
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/layerproof/layerproof/internal/units"
+	"github.com/layerproof/layerproof/report"
+)
+
+type budget struct {
+	common
+	Most struct {
+		Download *byteCount `yaml:"download" doc:"The compressed layers."`
+		Stored   *byteCount `yaml:"stored" doc:"The files in all layers."`
+		Visible  *byteCount `yaml:"visible" doc:"The files in the final view."`
+		Hidden   *byteCount `yaml:"hidden" doc:"The files that a later layer deleted or replaced."`
+		Layers   *int       `yaml:"layers" doc:"The number of layers."`
+		Layer    *byteCount `yaml:"layer" doc:"The files in any one layer."`
+	} `yaml:"budget,required" doc:"The most that the image may have of each."`
+	Except      []pattern `yaml:"except" doc:"Paths or globs that do not count."`
+	WithoutBase bool      `yaml:"without_base" doc:"true leaves out the layers of the image's base."`
+}
+
+func (b *budget) subject() string { return "" }
+
+func (b *budget) Validate() error {
+	if reflect.ValueOf(b.Most).IsZero() {
+		return errors.New("the budget has no limit; give one, such as `download: 300MB`")
+	}
+	if b.Most.Download != nil && b.Except != nil {
+		return errors.New("`except` cannot apply to `download`, since a layer is compressed whole; give that limit a budget of its own")
+	}
+	return checkLeavesSome(b.Except, []pattern{"/**"})
+}
+
+func (b *budget) evaluate(e *evaluation) error {
+	layers, err := b.layers(e)
+	if err != nil {
+		return err
+	}
+
+	downloaded := map[string]bool{}
+	testTotal(e, "download", b.Most.Download, layers, func(l report.Layer) int64 {
+		if downloaded[l.Digest] {
+			return 0
+		}
+		downloaded[l.Digest] = true
+		return l.Download
+	})
+	testTotal(e, "stored", b.Most.Stored, layers, func(l report.Layer) int64 { return l.Stored })
+	testTotal(e, "visible", b.Most.Visible, layers, func(l report.Layer) int64 { return l.Stored - l.Hidden })
+	testTotal(e, "hidden", b.Most.Hidden, layers, func(l report.Layer) int64 { return l.Hidden })
+	b.testLayers(e, layers)
+	return nil
+}
+
+// layers gives the sizes of the layers that count, less what is excepted.
+func (b *budget) layers(e *evaluation) ([]report.Layer, error) {
+	layers := e.Image.LayerSizes()
+	excepted := e.nodes(b.Except)
+	for _, c := range e.Image.Contents() {
+		if !excepted.covers(c.File.Node) {
+			continue
+		}
+
+		l := &layers[c.File.Content.Layer]
+		l.Stored -= c.File.Size
+		if c.Hidden() {
+			l.Hidden -= c.File.Size
+		}
+	}
+
+	if !b.WithoutBase {
+		return layers, nil
+	}
+	inherited, err := e.baseLayers("")
+	if err != nil {
+		return nil, err
+	}
+	if sharedLayers(e, inherited) < len(inherited) {
+		return nil, errors.New("the image does not start with the layers of its base, so they cannot be left out")
+	}
+	return layers[len(inherited):], nil
+}
+
+// testTotal holds the sum of one size over the layers to its limit, and blames the layer with the largest part.
+func testTotal(e *evaluation, name string, most *byteCount, layers []report.Layer, of func(report.Layer) int64) {
+	if most == nil {
+		return
+	}
+
+	var sum, largest byteCount
+	var blamed *report.Origin
+	for _, l := range layers {
+		size := byteCount(of(l))
+		sum += size
+		if size > largest {
+			largest, blamed = size, &l.Origin
+		}
+	}
+
+	e.saw("%s %s of %s", name, units.Bytes(int64(sum)), units.Bytes(int64(*most)))
+	if sum > *most {
+		found := fmt.Sprintf("%s, and the largest part is %s", sum, largest)
+		e.report(report.Finding{Expected: fmt.Sprintf("%s of at most %s", name, most), Found: found, Origin: blamed})
+	}
+}
+
+func (b *budget) testLayers(e *evaluation, layers []report.Layer) {
+	if most := b.Most.Layers; most != nil {
+		e.saw("%s of %d", units.Count(len(layers), "layer"), *most)
+		if len(layers) > *most {
+			e.miss("", fmt.Sprintf("at most %d layers", *most), fmt.Sprint(len(layers)))
+		}
+	}
+
+	most := b.Most.Layer
+	if most == nil {
+		return
+	}
+	var largest int64
+	for _, l := range layers {
+		largest = max(largest, l.Stored)
+		if l.Stored > int64(*most) {
+			e.report(report.Finding{Expected: "a layer of at most " + most.String(), Found: byteCount(l.Stored).String(), Origin: &l.Origin})
+		}
+	}
+	e.saw("largest layer %s of %s", units.Bytes(largest), units.Bytes(int64(*most)))
+}

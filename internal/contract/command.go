@@ -1,0 +1,126 @@
+package contract
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/moby/buildkit/util/system"
+
+	"github.com/layerproof/layerproof/internal/image/index"
+)
+
+type command struct {
+	common
+	Names    []bareName    `yaml:"command,required" doc:"Names to look up on the image's PATH."`
+	Resolves oneOf[string] `yaml:"resolves" doc:"The executable that each must lead to, or none. The default is any."`
+}
+
+func (c *command) forbids() bool { return slices.Equal(c.Resolves, []string{"none"}) }
+
+func (c *command) subject() string {
+	if c.forbids() {
+		return list(c.Names) + " not on PATH"
+	}
+	return list(c.Names)
+}
+
+func (c *command) Validate() error {
+	for _, target := range c.Resolves {
+		if target != "none" && !path.IsAbs(target) {
+			return errors.New("`resolves` takes an absolute path, or none")
+		}
+	}
+
+	for _, name := range c.Names {
+		if strings.Contains(string(name), "/") {
+			return errors.New("`command` takes names without a slash; for a path, use `path` or `access`")
+		}
+		if name.isGlob() {
+			return fmt.Errorf("`command` takes names, and %q is a glob; list the names, or use `absent` or `path` with \"**/bin/%s\"", name, name)
+		}
+	}
+	return needs("command", len(c.Names))
+}
+
+// searchPath is the image's PATH, or else the one that container runtimes set.
+func (s Subject) searchPath() string {
+	if value, ok := s.Image.Env("PATH"); ok {
+		return value
+	}
+	return system.DefaultPathEnvUnix
+}
+
+// lookPath gives the first executable of that name, and the name under which it was found.
+func (s Subject) lookPath(name string) (program, link *index.File) {
+	tree := s.Image.Tree()
+	for dir := range strings.SplitSeq(s.searchPath(), ":") {
+		candidate := s.absolute(dir) + "/" + name
+		if f, err := tree.Stat(candidate); err == nil && f.Type == index.Regular && f.Mode&0o111 != 0 {
+			link, _ := tree.Lstat(candidate) // it was just followed
+			return f, link
+		}
+	}
+	return nil, nil
+}
+
+// absolute gives a path as a process of the image would take it.
+func (s Subject) absolute(name string) string {
+	if path.IsAbs(name) {
+		return name
+	}
+	return path.Join("/", s.Image.OCI().Config.Config.WorkingDir, name)
+}
+
+func (c *command) evaluate(e *evaluation) error {
+	var missing []bareName
+	for _, name := range c.Names {
+		program, link := e.lookPath(string(name))
+		if program == nil {
+			missing = append(missing, name)
+		} else {
+			e.saw("%s is %s", name, program.Node.Path())
+		}
+		c.test(e, string(name), program, link)
+	}
+
+	if missing != nil {
+		e.saw("no %s in %s", oneOf[bareName](missing), e.searchPath())
+	}
+	return nil
+}
+
+// checkNoLookalike refuses to find a command missing while PATH has one that resembles it.
+func (e *evaluation) checkNoLookalike(name bareName) error {
+	for dir := range strings.SplitSeq(e.searchPath(), ":") {
+		for _, f := range e.tree.Glob(index.Quote(e.absolute(dir)) + "/*") {
+			if !name.resembles(f.Node.Name()) {
+				continue
+			}
+			if program, _ := e.lookPath(f.Node.Name()); program != nil {
+				return errResembles(name, f.Node.Name())
+			}
+		}
+	}
+	return nil
+}
+
+func (c *command) test(e *evaluation, name string, program, link *index.File) {
+	leadsThere := func(target string) bool {
+		want, _ := e.tree.Stat(target)
+		return target != "none" && want == program
+	}
+
+	switch {
+	case program == nil && slices.Contains(c.Resolves, "none"):
+		e.abort(e.checkNoLookalike(bareName(name)))
+	case program == nil:
+		e.miss("", name+" on PATH", "no executable of that name in "+e.searchPath())
+	case c.forbids():
+		e.blame(link, "no "+name+" on PATH", "an executable")
+	case !c.Resolves.allows(leadsThere):
+		e.blame(link, name+" to resolve to "+c.Resolves.String(), program.Node.Path())
+	}
+}
