@@ -14,7 +14,7 @@ import (
 	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/engine"
 	replay "github.com/layerproof/layerproof/internal/engine/dagger"
-	"github.com/layerproof/layerproof/internal/render"
+	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/pipeline"
 )
 
@@ -141,13 +141,13 @@ func do[T any](c *call, work func() (T, error)) (result T, err error) {
 // judge runs the pipeline and renders its result. A result that would not exit with 0 on the command line is an error
 // here, unless the call is lenient.
 func judge[T any](c *call, format string, lenient bool, work func() (*T, error)) (string, error) {
-	c.fail(render.Check(format, new(T)))
+	c.fail(output.Check(format, new(T)))
 	document, err := do(c, work)
 	if err != nil {
 		return "", err
 	}
 	var out strings.Builder
-	if err := render.Write(&out, format, document); err != nil {
+	if err := output.Write(&out, format, document); err != nil {
 		return "", err
 	}
 	if !lenient && exitcode.Exit(document) != exitcode.Holds {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
+	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	spec "github.com/layerproof/layerproof/internal/project"
-	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -198,6 +198,6 @@ func (m *Layerproof) Render(
 		return "", err
 	}
 	var out strings.Builder
-	err = render.Stored(&out, "the file", []byte(data), format, prefix)
+	err = output.Stored(&out, "the file", []byte(data), format, prefix)
 	return out.String(), err
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/render/text"
+	"github.com/layerproof/layerproof/internal/output/text"
 	"github.com/layerproof/layerproof/report"
 )
 

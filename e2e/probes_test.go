@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/words"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -128,7 +128,7 @@ func assertAsNamed(t *testing.T, r result) {
 			status, part, _ := strings.Cut(c.Name, " ")
 			message := c.Error
 			for _, f := range c.Findings {
-				message += words.Finding(f) + "\n" + f.Output
+				message += phrase.Finding(f) + "\n" + f.Output
 			}
 			if c.Status == report.Pass {
 				message = c.Evidence

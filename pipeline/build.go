@@ -18,10 +18,10 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/image/seal"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/caches"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -75,14 +75,14 @@ func (r *run) explain(j *job, f *failure) error {
 		message = "failed to download " + url + ": " + f.cause
 	}
 	if len(f.node.Steps) > 0 {
-		message = words.Shorten(f.node.Steps[0].Instruction, 100) + " " + message
+		message = phrase.Shorten(f.node.Steps[0].Instruction, 100) + " " + message
 	}
 	if platform := f.node.Op.GetPlatform(); platform.GetArchitecture() != r.builder.Architecture && strings.Contains(strings.ToLower(f.log+f.cause), "exec format error") {
 		message += "\n" + engine.ErrForeign.Error()
 	} else if tools := toolsOn(j, f.node); tools != "" {
 		message += fmt.Sprintf("\nThe step had Layerproof's cache mounts (%s). To rule them out, give --caches off, or set `caches` in the project file.", tools)
 	}
-	return problem.List{{File: j.input.File, Line: f.node.Line(), Message: message, Excerpt: words.Tail(f.log, 20)}}
+	return problem.List{{File: j.input.File, Line: f.node.Line(), Message: message, Excerpt: phrase.Tail(f.log, 20)}}
 }
 
 // prepareBuild plans a job on its sealed bases, and gives its steps all that they have beyond the Dockerfile.

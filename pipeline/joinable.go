@@ -8,9 +8,9 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/words"
 )
 
 // checkParts refuses to move a tag to an image that lacks a platform, or whose platforms are different programs. The
@@ -103,7 +103,7 @@ func checkSameSources(parts []part) error {
 
 			if names := differingSources(a.result.Sources, b.result.Sources); names != nil {
 				return fmt.Errorf("%s and %s have %s from different sources: %s; build every platform from one commit, with the same arguments",
-					a.label, b.label, a.result.Name, words.Shorten(strings.Join(names, ", "), 500))
+					a.label, b.label, a.result.Name, phrase.Shorten(strings.Join(names, ", "), 500))
 			}
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/outdir"
-	"github.com/layerproof/layerproof/internal/render"
+	"github.com/layerproof/layerproof/internal/output"
+	"github.com/layerproof/layerproof/internal/output/outdir"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -107,7 +107,7 @@ func (w *workspace) writeBeside(ctx context.Context, name string, document any, 
 // writeReports writes a document in each format that it has.
 func writeReports(d *outdir.Dir, name string, document any) error {
 	for _, format := range fileFormats(document) {
-		err := d.Write(reportFile(name, format), func(out io.Writer) error { return render.Write(out, format, document) })
+		err := d.Write(reportFile(name, format), func(out io.Writer) error { return output.Write(out, format, document) })
 		if err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ func writeReports(d *outdir.Dir, name string, document any) error {
 
 // fileFormats puts JSON last, so that whoever finds it finds the rest.
 func fileFormats(document any) []string {
-	formats := slices.DeleteFunc(render.Formats(document), func(format string) bool { return format == "text" })
+	formats := slices.DeleteFunc(output.Formats(document), func(format string) bool { return format == "text" })
 	slices.Reverse(formats)
 	return formats
 }

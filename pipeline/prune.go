@@ -9,7 +9,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/image/seal"
-	"github.com/layerproof/layerproof/internal/outdir"
+	"github.com/layerproof/layerproof/internal/output/outdir"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/report"
 )

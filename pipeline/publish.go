@@ -13,11 +13,11 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/outdir"
+	"github.com/layerproof/layerproof/internal/output"
+	"github.com/layerproof/layerproof/internal/output/outdir"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/publish/provenance"
 	"github.com/layerproof/layerproof/internal/publish/registry"
-	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -221,7 +221,7 @@ func (w *workspace) upload(ctx context.Context, run report.Run, r *release, ref 
 		}
 
 		var record, statement bytes.Buffer
-		if err := errors.Join(render.JSON(&record, run), render.JSON(&statement, provenance.Statement(&run, ref, subject.Digest))); err != nil {
+		if err := errors.Join(output.JSON(&record, run), output.JSON(&statement, provenance.Statement(&run, ref, subject.Digest))); err != nil {
 			return err
 		}
 		for _, a := range append([]registry.Artifact{

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/image/diff"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/publish/registry"
-	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -139,5 +139,5 @@ func changedInputs(before, now map[string]string) string {
 	for _, change := range diff.Values(before, now) {
 		names[change.Name] = true
 	}
-	return words.Shorten(strings.Join(slices.Sorted(maps.Keys(names)), ", "), 500)
+	return phrase.Shorten(strings.Join(slices.Sorted(maps.Keys(names)), ", "), 500)
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/outdir"
+	"github.com/layerproof/layerproof/internal/output/outdir"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/plan"
-	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -78,7 +78,7 @@ func markChanged(img *report.Image, files, bases []string) {
 
 	if len(files) > 0 {
 		message := fmt.Sprintf("%s changed during the build, so %s may have either version, and will not be reused as a base; run again to be sure",
-			words.Shorten(strings.Join(files, ", "), 200), img.Name)
+			phrase.Shorten(strings.Join(files, ", "), 200), img.Name)
 		img.Warnings = append(img.Warnings, report.Problem{Message: message})
 	}
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/image/seal"
-	"github.com/layerproof/layerproof/internal/outdir"
+	"github.com/layerproof/layerproof/internal/output/outdir"
 	"github.com/layerproof/layerproof/internal/publish/registry"
 	"github.com/layerproof/layerproof/internal/units"
 )

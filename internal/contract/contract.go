@@ -10,8 +10,8 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/limits"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
@@ -97,7 +97,7 @@ func (c *check) DecodeYAML(d *yamlfile.Decoder, _ string, n *yamlfile.Node) {
 }
 
 // title is the check's name, fit for a report.
-func (c *check) title() string { return words.Shorten(secretscan.Redact(c.name), 120) }
+func (c *check) title() string { return phrase.Shorten(secretscan.Redact(c.name), 120) }
 
 func (*check) Schema() yamlfile.Schema {
 	var forms []yamlfile.Schema

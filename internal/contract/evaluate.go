@@ -19,7 +19,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/words"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -113,7 +113,7 @@ func evaluateAll(ctx context.Context, subject Subject, checks []*check) []report
 
 // requireEvidence is the one way out for every verdict, so that no kind of check can pass without saying what it saw.
 func requireEvidence(result *report.Check) {
-	result.Evidence = words.Shorten(result.Evidence, maxText)
+	result.Evidence = phrase.Shorten(result.Evidence, maxText)
 	if result.Status == report.Pass && result.Evidence == "" {
 		result.Status = report.Error
 		result.Error = "the check examined nothing, so it proves nothing; give it a rule"
@@ -222,7 +222,7 @@ func (e *evaluation) report(f report.Finding) {
 }
 
 // printable is for any text of a finding, since a config, a link or a build argument can be long, or hold a secret.
-func printable(text string) string { return words.Shorten(secretscan.Redact(text), maxText) }
+func printable(text string) string { return phrase.Shorten(secretscan.Redact(text), maxText) }
 
 // miss reports a finding that no layer is to blame for.
 func (e *evaluation) miss(path, expected, found string) {

@@ -17,7 +17,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/words"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -80,7 +80,7 @@ func subject(img *image.Image) checks.Subject {
 func outcome(t *testing.T, c report.Check) string {
 	var lines []string
 	for _, f := range c.Findings {
-		line := words.Finding(f)
+		line := phrase.Finding(f)
 		if f.Origin != nil {
 			line += fmt.Sprint(" +", f.Origin.Layer)
 		}
@@ -235,7 +235,7 @@ func contractOf(cases [][2]string) string {
 func TestAFindingNamesTheInstructions(t *testing.T) {
 	result := evaluate(t, sandbox().Scan(t), head+"  - absent: /root/.npm")[0]
 	assert.Equal(t, "absent /root/.npm", result.Name)
-	assert.Equal(t, []string{"put there by layer 2, RUN step 2", "hidden, but still shipped, by layer 3, RUN step 3"}, words.Blame(result.Findings[0]))
+	assert.Equal(t, []string{"put there by layer 2, RUN step 2", "hidden, but still shipped, by layer 3, RUN step 3"}, phrase.Blame(result.Findings[0]))
 }
 
 func TestFindingsAreBounded(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/image/secretscan"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/units"
-	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -138,7 +138,7 @@ func (a act) judge(e *evaluation, o helper.Outcome) ([]breach, error) {
 func output(o helper.Outcome) string {
 	var parts []string
 	for _, stream := range [][]byte{o.Stdout, o.Stderr} {
-		if tail := words.Tail(secretscan.Redact(string(stream[max(0, len(stream)-32<<10):])), 15); tail != "" {
+		if tail := phrase.Tail(secretscan.Redact(string(stream[max(0, len(stream)-32<<10):])), 15); tail != "" {
 			parts = append(parts, tail)
 		}
 	}

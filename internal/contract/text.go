@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/image/secretscan"
-	"github.com/layerproof/layerproof/internal/words"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
@@ -66,9 +66,9 @@ func (r *textRules) wantText(text string) { r.Equals = oneOf[wholeText]{{text: t
 // breach is a rule that a text breaks. It holds nothing of the text.
 type breach struct{ expected, found string }
 
-func quote(text string) string { return strconv.Quote(words.Shorten(secretscan.Redact(text), 100)) }
+func quote(text string) string { return strconv.Quote(phrase.Shorten(secretscan.Redact(text), 100)) }
 
-func brief(n *yamlfile.Node) string { return words.Shorten(secretscan.Redact(show(n)), 100) }
+func brief(n *yamlfile.Node) string { return phrase.Shorten(secretscan.Redact(show(n)), 100) }
 
 // test gives the rules that a text breaks. One that cannot be applied, such as `json` to a syntax error, is among them.
 func (r *textRules) test(text []byte) []breach {

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	spec "github.com/layerproof/layerproof/internal/project"
-	"github.com/layerproof/layerproof/internal/render"
 )
 
 // The files under testdata/v1 are as users stored them with version 1 of each format. They are never edited.
@@ -30,7 +30,7 @@ func TestFilesOfVersion1OpenWhole(t *testing.T) {
 
 	for _, name := range []string{"report.json", "compare.json"} {
 		var again strings.Builder
-		require.NoError(t, render.Stored(&again, name, []byte(read(t, stored, name)), "json", ""))
+		require.NoError(t, output.Stored(&again, name, []byte(read(t, stored, name)), "json", ""))
 		var before, after any
 		require.NoError(t, json.Unmarshal([]byte(read(t, stored, name)), &before))
 		require.NoError(t, json.Unmarshal([]byte(again.String()), &after))

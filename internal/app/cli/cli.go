@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layerproof/layerproof/internal/app/exitcode"
+	"github.com/layerproof/layerproof/internal/output"
+	"github.com/layerproof/layerproof/internal/output/text"
 	"github.com/layerproof/layerproof/internal/problem"
-	"github.com/layerproof/layerproof/internal/render"
-	"github.com/layerproof/layerproof/internal/render/text"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -82,10 +82,10 @@ func currentVersion() string {
 
 // command makes a command whose result is a document, in one of the formats.
 func command[T any](a *app, use, short string, args cobra.PositionalArgs, work func(ctx context.Context, args []string) (*T, error)) *cobra.Command {
-	formats := render.Formats(new(T))
+	formats := output.Formats(new(T))
 	cmd := &cobra.Command{Use: use, Short: short, Args: args}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := render.Check(a.format, new(T)); err != nil {
+		if err := output.Check(a.format, new(T)); err != nil {
 			return err
 		}
 		if out := cmd.Flag("out"); out != nil {
@@ -111,7 +111,7 @@ func (a *app) print(document any) error {
 			return err
 		}
 	}
-	return render.Write(a.stdout, a.format, document)
+	return output.Write(a.stdout, a.format, document)
 }
 
 // takes checks the number of arguments, and names the usage if it is wrong.

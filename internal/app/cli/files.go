@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/internal/project"
-	"github.com/layerproof/layerproof/internal/render"
 	"github.com/layerproof/layerproof/pipeline"
 )
 
@@ -56,7 +56,7 @@ func (a *app) render() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return render.Stored(a.stdout, args[0], data, format, prefix)
+		return output.Stored(a.stdout, args[0], data, format, prefix)
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "what to print: text, markdown, summary (for a job summary), html or github (annotations)")
 	cmd.Flags().StringVar(&prefix, "prefix", "", "the project's `DIR` within the repository, for annotations")

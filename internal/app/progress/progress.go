@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/layerproof/layerproof/internal/render/text"
-	"github.com/layerproof/layerproof/internal/words"
+	"github.com/layerproof/layerproof/internal/output/phrase"
+	"github.com/layerproof/layerproof/internal/output/text"
 )
 
 // Display is safe for use by several goroutines.
@@ -69,7 +69,7 @@ func (d *Display) Close() error {
 
 // Notef prints a line that stays.
 func (d *Display) Notef(format string, args ...any) {
-	d.update(words.Inert(words.Escape(fmt.Sprintf(format, args...))) + "\n")
+	d.update(phrase.Inert(phrase.Escape(fmt.Sprintf(format, args...))) + "\n")
 }
 
 // Start shows a task until it ends.
@@ -113,7 +113,7 @@ func (d *Display) update(note string) {
 		// A log gets a line for a slow task's start, so that one that hangs can be seen.
 		if !d.live && !t.announced && time.Since(t.started) > time.Second {
 			t.announced = true
-			fmt.Fprintln(&out, words.Inert(words.Escape(t.title)), "…")
+			fmt.Fprintln(&out, phrase.Inert(phrase.Escape(t.title)), "…")
 		}
 	}
 	if out.Len() > 0 {
@@ -139,8 +139,8 @@ func (d *Display) liveLines() []string {
 	lines = lines[:min(len(lines), max(1, height/2))]
 	for i, line := range lines {
 		// A line that wrapped would throw the count of lines off, and a character may be two columns wide.
-		line = words.Escape(line)
-		lines[i] = words.Shorten(line, max(width/2, width-1-(len(line)-len([]rune(line)))/2))
+		line = phrase.Escape(line)
+		lines[i] = phrase.Shorten(line, max(width/2, width-1-(len(line)-len([]rune(line)))/2))
 	}
 	return lines
 }

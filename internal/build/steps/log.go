@@ -9,7 +9,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/build/secrets"
 	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/words"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 )
 
 // reachesInPiece sets how much of a log is redacted at a time, which is half a megabyte as a rule. Finding a safe cut
@@ -64,7 +64,7 @@ func (l *log) lastLine() func() string {
 		if !whole {
 			lines = lines[bytes.IndexByte(lines, '\n')+1:]
 		}
-		return words.Tail(redactor.Redact(string(lines)), 1)
+		return phrase.Tail(redactor.Redact(string(lines)), 1)
 	}
 }
 

@@ -12,9 +12,9 @@ import (
 	"github.com/layerproof/layerproof/internal/build/secrets"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/units"
-	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -108,7 +108,7 @@ func (r *Recorder) Observe(e engine.Event) {
 }
 
 func (r *Recorder) title(step *plan.Step) string {
-	return fmt.Sprintf("%s:%d %s", r.opts.Name, step.Line, words.Shorten(step.Instruction, 80))
+	return fmt.Sprintf("%s:%d %s", r.opts.Name, step.Line, phrase.Shorten(step.Instruction, 80))
 }
 
 // isNews sorts out BuildKit's reports of fetching, unpacking or exporting a node's layer. They look as if the node had

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/layerproof/layerproof/internal/app/exitcode"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/units"
-	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -77,13 +77,13 @@ func Judge(c *report.Comparison, g Gates) {
 		if download := img.Sizes[0]; g.size != nil {
 			c.Gates = append(c.Gates, report.Gate{
 				Name: sizeGate, Image: name, Limit: g.size.text, Passed: !g.size.exceeded(float64(download.A), float64(download.B)),
-				Message: fmt.Sprintf("download %s → %s (%s)", units.Bytes(download.A), units.Bytes(download.B), words.Percent(download.Percent)),
+				Message: fmt.Sprintf("download %s → %s (%s)", units.Bytes(download.A), units.Bytes(download.B), phrase.Percent(download.Percent)),
 			})
 		}
 		if total := img.Total; g.time != nil && c.Error == nil {
 			c.Gates = append(c.Gates, report.Gate{
 				Name: timeGate, Image: name, Limit: g.time.text, Passed: total.Verdict != report.More || !g.time.exceeded(total.A.Median, total.B.Median),
-				Message: fmt.Sprintf("%s → %s, %s", units.Seconds(total.A.Median), units.Seconds(total.B.Median), words.Change(total)),
+				Message: fmt.Sprintf("%s → %s, %s", units.Seconds(total.A.Median), units.Seconds(total.B.Median), phrase.Change(total)),
 			})
 		}
 	}

@@ -5,8 +5,8 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/index"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/plan/caches"
-	"github.com/layerproof/layerproof/internal/words"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -42,7 +42,7 @@ func CachesInView(img *image.Image) []report.Advice {
 		}
 		if total >= worthAdvice {
 			origin := *img.Origin(biggest.Layer)
-			message := fmt.Sprintf("%s is a cache of %s. Delete it in the step that wrote it (%s), or keep it on a cache mount.", n.Path(), tools[n], words.Origin(origin))
+			message := fmt.Sprintf("%s is a cache of %s. Delete it in the step that wrote it (%s), or keep it on a cache mount.", n.Path(), tools[n], phrase.Origin(origin))
 			advice = append(advice, report.Advice{Cause: "cache-in-view", Path: n.Path(), Saves: total, Origin: origin, Message: message})
 		}
 	}

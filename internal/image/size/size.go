@@ -9,7 +9,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/words"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -138,10 +138,10 @@ func commonAncestor(a, b *index.Node) *index.Node {
 
 func advise(cause string, h report.Hidden) report.Advice {
 	message := fmt.Sprintf("%s is deleted too late, in %s. Delete it in the step that wrote it (%s), or keep it on a cache mount.",
-		h.Path, words.Origin(h.HiddenBy), words.Origin(h.AddedBy))
+		h.Path, phrase.Origin(h.HiddenBy), phrase.Origin(h.AddedBy))
 	if cause == recursiveChown {
 		message = fmt.Sprintf("%s is stored again only to change its owner or mode, in %s. Set those where it is written (%s), with USER or COPY --chown and --chmod.",
-			h.Path, words.Origin(h.HiddenBy), words.Origin(h.AddedBy))
+			h.Path, phrase.Origin(h.HiddenBy), phrase.Origin(h.AddedBy))
 	}
 	return report.Advice{Cause: cause, Path: h.Path, Saves: h.Bytes, Origin: h.HiddenBy, Message: message}
 }

@@ -10,7 +10,7 @@ import (
 	checks "github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/secretscan"
-	"github.com/layerproof/layerproof/internal/words"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -33,7 +33,7 @@ func Contract(ctx context.Context, img *image.Image) ([]byte, error) {
 		case report.Pass:
 			met.WriteString(candidates[i])
 		case report.Fail:
-			fmt.Fprintf(&unmet, "\n  # Not met today. %s\n", words.Escape(words.Finding(verdict.Findings[0])))
+			fmt.Fprintf(&unmet, "\n  # Not met today. %s\n", phrase.Escape(phrase.Finding(verdict.Findings[0])))
 			for line := range strings.Lines(candidates[i]) {
 				unmet.WriteString("  # " + line[2:])
 			}

@@ -1,0 +1,130 @@
+// Package annotations renders a run's faults as GitHub workflow commands, which put each on its line in a pull request.
+package annotations
+
+import (
+	"fmt"
+	"io"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/layerproof/layerproof/internal/output/phrase"
+	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/report"
+)
+
+// GitHub cuts a message at 4,096 characters and a title at 255. A log is kept short, so that its end is never what goes.
+const (
+	messageLength = 4000
+	titleLength   = 250
+	logLength     = 3000
+)
+
+// Write renders one command a line. The prefix is the project folder, relative to the repository's root.
+//
+// GitHub shows only the first ten errors of a step. So every failure comes before the Dockerfile lines that are
+// to blame for one.
+func Write(w io.Writer, run *report.Run, prefix string) error {
+	var failures, causes, warnings []annotation
+	for _, p := range run.Errors {
+		failures = append(failures, fromProblem("error", run.Project, p))
+	}
+	for _, img := range run.Images {
+		name := strings.TrimSpace(img.Name + " " + img.Platform)
+		if img.Error != nil {
+			failures = append(failures, fromProblem("error", name+" could not be built", *img.Error))
+		}
+		for _, c := range img.Checks {
+			if c.Status != report.Pass {
+				failure := fromCheck(name, c)
+				failures = append(failures, failure)
+				causes = append(causes, blamed(failure.title, c)...)
+			}
+		}
+		for _, p := range img.Warnings {
+			warnings = append(warnings, fromProblem("warning", name, p))
+		}
+	}
+	for _, a := range slices.Concat(failures, causes, warnings) {
+		if _, err := fmt.Fprintln(w, a.command(prefix)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type annotation struct {
+	level, title, file string
+	line               int
+	message            []string
+}
+
+func fromProblem(level, title string, p report.Problem) annotation {
+	log := phrase.Lines(phrase.Tail(p.Excerpt, 20))
+	for len(log) > 1 && len(strings.Join(log, "\n")) > logLength {
+		log = log[1:]
+	}
+	return annotation{level, title, p.File, p.Line, append(phrase.Lines(p.Message), log...)}
+}
+
+func fromCheck(image string, c report.Check) annotation {
+	outcome := "could not be evaluated"
+	if c.Status == report.Fail {
+		outcome = "failed"
+	}
+	return annotation{"error", fmt.Sprintf("%s: check %s: %s", image, outcome, c.Name), c.File, c.Line, phrase.Details(c)}
+}
+
+// blamed marks each Dockerfile line that put a finding's path there, since that is usually the line under review.
+func blamed(title string, c report.Check) []annotation {
+	var all []annotation
+	for _, f := range c.Findings {
+		o := f.Origin
+		if o == nil || o.File == "" || o.Line == 0 {
+			continue
+		}
+		i := slices.IndexFunc(all, func(a annotation) bool { return a.file == o.File && a.line == o.Line })
+		if i < 0 {
+			i = len(all)
+			all = append(all, annotation{"error", title, o.File, o.Line, []string{"This line breaks " + problem.Place(c.File, c.Line) + "."}})
+		}
+		all[i].message = append(all[i].message, phrase.Finding(f))
+	}
+	return all
+}
+
+var (
+	escapeMessage  = strings.NewReplacer("%", "%25", "\n", "%0A")
+	escapeProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
+)
+
+func (a annotation) command(prefix string) string {
+	var properties, lines []string
+	if file, ok := inRepository(prefix, a.file); ok {
+		properties = append(properties, "file="+escapeProperty.Replace(plain(file)))
+		if a.line > 0 {
+			properties = append(properties, fmt.Sprint("line=", a.line))
+		}
+	} else if a.file != "" {
+		lines = append(lines, plain(problem.Place(a.file, a.line)))
+	}
+	properties = append(properties, "title="+escapeProperty.Replace(phrase.Shorten(plain(a.title), titleLength)))
+	for _, line := range a.message {
+		lines = append(lines, plain(line))
+	}
+	message := strings.Join(lines, "\n")
+	if message == "" {
+		// The runner drops an annotation that has no message.
+		message = plain(a.title)
+	}
+	return fmt.Sprintf("::%s %s::%s", a.level, strings.Join(properties, ","), escapeMessage.Replace(phrase.Shorten(message, messageLength)))
+}
+
+// plain is also for text inside a command, since the runner prints the decoded message to the log.
+func plain(text string) string { return phrase.Inert(phrase.Escape(text)) }
+
+func inRepository(prefix, file string) (string, bool) {
+	joined := path.Join(filepath.ToSlash(prefix), filepath.ToSlash(file))
+	return joined, file != "" && !filepath.IsAbs(file) && filepath.IsLocal(joined)
+}

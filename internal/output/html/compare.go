@@ -1,0 +1,122 @@
+package html
+
+import (
+	"slices"
+	"strings"
+
+	words "github.com/layerproof/layerproof/internal/output/phrase"
+	"github.com/layerproof/layerproof/report"
+)
+
+// measure is a row with both sides' samples on one axis. The axis spans the samples and not zero, because the
+// question is whether the sides overlap; its ends are labelled.
+type measure struct {
+	report.Measure
+	Label, Change string
+	From, To      string
+	Lanes         []lane
+	Summaries     []summary
+}
+
+// summary is the phrase that every format shares, in two parts so that the interval can go beneath the median.
+type summary struct{ Median, Interval string }
+
+func newSummary(s *report.Summary, unit string) summary {
+	phrase := words.Summary(s, unit)
+	median, _, _ := strings.Cut(phrase, " [")
+	return summary{Median: median, Interval: phrase[len(median):]}
+}
+
+// lane is one side's samples, median and interval, as positions.
+type lane struct {
+	Side              string
+	Median, Low, High string
+	Samples           []sample
+}
+
+type sample struct{ X, Amount string }
+
+func newMeasure(label string, m report.Measure) measure {
+	row := measure{Measure: m, Label: label, Change: "-", Summaries: []summary{newSummary(m.A, m.Unit), newSummary(m.B, m.Unit)}}
+	values := slices.Concat(plotted(m.A), plotted(m.B))
+	if len(values) == 0 {
+		return row
+	}
+	least, most := slices.Min(values), slices.Max(values)
+	row.Change, row.From, row.To = words.Change(m), words.Amount(least, m.Unit), words.Amount(most, m.Unit)
+	at := func(value float64) string {
+		if least == most {
+			return "50%"
+		}
+		return position(value-least, most-least)
+	}
+	for i, s := range []*report.Summary{m.A, m.B} {
+		if s == nil {
+			continue
+		}
+		l := lane{Side: "ab"[i : i+1], Median: at(s.Median)}
+		if s.Low != nil && s.High != nil {
+			l.Low, l.High = at(*s.Low), at(*s.High)
+		}
+		for _, value := range s.Samples {
+			l.Samples = append(l.Samples, sample{X: at(value), Amount: words.Amount(value, m.Unit)})
+		}
+		row.Lanes = append(row.Lanes, l)
+	}
+	return row
+}
+
+func plotted(s *report.Summary) []float64 {
+	if s == nil {
+		return nil
+	}
+	return append([]float64{s.Median}, s.Samples...)
+}
+
+type comparedStep struct{ Lines, Instruction string }
+
+func newComparedStep(s report.StepComparison) comparedStep {
+	lines, instruction := words.Step(s)
+	return comparedStep{Lines: lines, Instruction: instruction}
+}
+
+type sizeBar struct {
+	report.SizeChange
+	WidthA, WidthB string
+}
+
+func sizeBars(sizes []report.SizeChange) []sizeBar {
+	var largest int64
+	for _, s := range sizes {
+		largest = max(largest, s.A, s.B)
+	}
+	bars := make([]sizeBar, len(sizes))
+	for i, s := range sizes {
+		bars[i] = sizeBar{SizeChange: s, WidthA: position(s.A, largest), WidthB: position(s.B, largest)}
+	}
+	return bars
+}
+
+// brokenChecks has B's before A's, since B is the change under review.
+func brokenChecks(images []report.ImageComparison, added []report.AddedImage) []failure {
+	var all []failure
+	for i, img := range images {
+		name := img.Name + " " + img.Platform
+		if img.ContractB != nil {
+			all = append(all, failures(name+" in B", imageAnchor(i), img.ContractB.Checks)...)
+		}
+		if img.ContractA != nil {
+			all = append(all, failures(name+" in A", imageAnchor(i), img.ContractA.Checks)...)
+		}
+	}
+	for _, img := range added {
+		if img.Contract != nil {
+			all = append(all, failures(img.Name+" "+img.Platform+" in B", "conditions", img.Contract.Checks)...)
+		}
+	}
+	return all
+}
+
+func firedGates(gates []report.Gate) []report.Gate {
+	return slices.DeleteFunc(slices.Clone(gates), func(g report.Gate) bool { return g.Passed })
+}

@@ -1,0 +1,84 @@
+// Package html renders a result as one page that needs no other file and no network.
+//
+// The page's policy admits only its own style sheet and script, by their hashes. That rules out style attributes,
+// so every bar is a small SVG.
+package html
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/layerproof/layerproof/internal/output/phrase"
+	"github.com/layerproof/layerproof/report"
+)
+
+var (
+	//go:embed templates
+	templateFiles embed.FS
+	//go:embed assets/page.css
+	pageStyle string
+	//go:embed assets/charts.css
+	chartStyle string
+	//go:embed assets/treemap.js
+	treemapScript string
+
+	// Parsing waits for the first page, so that commands which write none do not pay for it.
+	templates = sync.OnceValues(func() (*template.Template, error) {
+		return template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*.html")
+	})
+)
+
+// page is what every template starts from.
+type page struct {
+	Title  string
+	Policy string
+	Style  template.CSS
+	Script template.JS
+	Body   any
+}
+
+// Write renders a *report.Run, a *report.Comparison or a *report.Size.
+func Write(w io.Writer, document any) error {
+	var name string
+	var p page
+	switch d := document.(type) {
+	case *report.Run:
+		name, p = "run", newPage(phrase.Verdict(d), newRun(d))
+	case *report.Comparison:
+		name, p = "comparison", newPage(phrase.Comparison(d), d)
+	case *report.Size:
+		name, p = "size", newPage("Size of "+d.Image, d)
+	default:
+		return fmt.Errorf("%T has no HTML form", document)
+	}
+	all, err := templates()
+	if err != nil {
+		return fmt.Errorf("reading the HTML templates: %w", err)
+	}
+	var out bytes.Buffer
+	if err := all.ExecuteTemplate(&out, name, p); err != nil {
+		return fmt.Errorf("rendering HTML: %w", err)
+	}
+	_, err = out.WriteTo(w)
+	return err
+}
+
+func newPage(title string, body any) page {
+	// A browser drops carriage returns before it hashes, and a checkout may have added them.
+	style, script := strings.ReplaceAll(pageStyle+chartStyle, "\r", ""), strings.ReplaceAll(treemapScript, "\r", "")
+	policy := fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
+		hashSource(style), hashSource(script))
+	return page{Title: title, Policy: policy, Style: template.CSS(style), Script: template.JS(script), Body: body}
+}
+
+func hashSource(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}

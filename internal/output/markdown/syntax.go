@@ -1,0 +1,88 @@
+package markdown
+
+import (
+	"strings"
+
+	"github.com/layerproof/layerproof/internal/output/phrase"
+)
+
+const (
+	spanLength       = 300
+	lineLength       = 600
+	instructionWidth = 72
+)
+
+// code shows untrusted text as it is. It is also inert in a CI log, where a report is often printed.
+func code(text string) string {
+	text = phrase.Shorten(phrase.Inert(phrase.Escape(text)), spanLength)
+	if strings.TrimSpace(text) == "" {
+		return "-"
+	}
+	// A reader takes one space off each end, which lets a span start or end with a backtick.
+	if strings.Trim(text, "` ") != text {
+		text = " " + text + " "
+	}
+	ticks := delimiter(text, 1)
+	return ticks + text + ticks
+}
+
+// delimiter gives a run of backticks that is longer than any in the text.
+func delimiter(text string, least int) string {
+	run := 0
+	for _, r := range text {
+		if run++; r != '`' {
+			run = 0
+		}
+		least = max(least, run+1)
+	}
+	return strings.Repeat("`", least)
+}
+
+func paragraph(noun, text string) *block {
+	return &block{title: text + "\n\n", titleNoun: noun}
+}
+
+// failure is a title over untrusted lines.
+func failure(title string, lines []string) *block {
+	b := paragraph("failure", title)
+	for _, line := range lines {
+		b.rows = append(b.rows, phrase.Shorten(phrase.Inert(phrase.Escape(line)), lineLength)+"\n")
+	}
+	fence := delimiter(strings.Join(b.rows, ""), 3)
+	b.open, b.close, b.rowNoun = fence+"text\n", fence+"\n\n", "detail line"
+	return b
+}
+
+func list(noun string, items []string) *block {
+	b := &block{close: "\n", rowNoun: noun}
+	for _, item := range items {
+		b.rows = append(b.rows, "- "+item+"\n")
+	}
+	return b
+}
+
+// table starts a table. The alignment has an l or an r for each column.
+func table(noun, alignment string, headings ...string) *block {
+	rule := strings.NewReplacer("l", ":--|", "r", "--:|").Replace(alignment)
+	return &block{open: row(headings) + "|" + rule + "\n", close: "\n", rowNoun: noun}
+}
+
+func (b *block) row(cells ...string) { b.rows = append(b.rows, row(cells)) }
+
+// row escapes pipes inside code too, since a table is split into cells before any span is read.
+func row(cells []string) string {
+	var out strings.Builder
+	for _, cell := range cells {
+		out.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
+	}
+	return out.String() + "|\n"
+}
+
+// folded hides the rows until they are asked for. The summary is HTML, so it must be our own text.
+func (b *block) folded(summary string) *block {
+	b.open = "<details><summary>" + summary + "</summary>\n\n" + b.open
+	b.close += "</details>\n\n"
+	return b
+}
+
+func instruction(text string) string { return code(phrase.Shorten(text, instructionWidth)) }
