@@ -112,12 +112,12 @@ fuzz:
 bench: build bin/buildkitd $(ROOT)
 	@scripts/install runc pigz busybox-static time
 	@scripts/install-tool dive github.com/wagoodman/dive 0.13.1
-	scripts/as-root go run ./internal/bench -rounds $(ROUNDS) $(BENCH)
+	scripts/as-root go run ./internal/testing/bench -rounds $(ROUNDS) $(BENCH)
 
 # Writes Docker's seccomp profile, the JSON Schemas and the list of the public surface again.
 generate:
 	go test ./internal/helper/seccomp -run TestTheProfileIsDockers -update
-	go test ./internal/promises -update
+	go test ./internal/testing/promises -update
 
 clean:
 	rm -rf bin dist out .cache $(HELPERS)

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/dockertest"
+	"github.com/layerproof/layerproof/internal/testing/dockertest"
 	"github.com/layerproof/layerproof/report"
 )
 

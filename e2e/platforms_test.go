@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/imagetest"
+	"github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 // The program is for amd64 on both platforms, as when a download ignores TARGETARCH.

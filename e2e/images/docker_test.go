@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/dockertest"
+	"github.com/layerproof/layerproof/internal/testing/dockertest"
 )
 
 func TestImagesStartAndStopUnderDocker(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	checks "github.com/layerproof/layerproof/internal/contract"
-	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/limits"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 

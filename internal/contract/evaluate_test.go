@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -15,9 +15,9 @@ import (
 
 	checks "github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image"
-	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/output/phrase"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	checks "github.com/layerproof/layerproof/internal/contract"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 const matched = `{"name": "shop", "node": "v22.3.0", "range": "^1.2", "none": null, "editor.tabSize": 2, "tags": ["a", "b"],

@@ -16,7 +16,7 @@ import (
 	checks "github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/image"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 

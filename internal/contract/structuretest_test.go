@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	checks "github.com/layerproof/layerproof/internal/contract"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 var structureCases = [][2]string{

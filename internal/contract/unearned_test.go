@@ -10,7 +10,7 @@ import (
 
 	checks "github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image/index"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image/oci"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 // world is an image that meets every property, with names and numbers drawn from a seed. A property's spoil function

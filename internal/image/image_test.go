@@ -16,7 +16,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/index"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 

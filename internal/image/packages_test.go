@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 func TestPackagesOutsideTheUsualPlaces(t *testing.T) {

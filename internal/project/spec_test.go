@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/project"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 const full = `version: 1

@@ -16,8 +16,8 @@ import (
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/engine/dagger/cacheservice"
-	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/plan"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 // manifestPusher stands for Dagger's push alone, which the real engine cannot be made to get wrong.

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/layerproof/layerproof/internal/image/index"
-	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/limits"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 func apply(streams ...[]byte) (*index.Tree, error) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/image/linkage"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 // link gives the paths of the libraries that a program finds, and the names of those that it misses.

@@ -31,8 +31,8 @@ import (
 	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/image/oci"
-	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/limits"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 func sample(arch string) *it.Builder {

@@ -12,7 +12,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/image/seal"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 

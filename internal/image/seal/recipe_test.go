@@ -12,7 +12,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/image/seal"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 var largeLayer = it.Layer{it.Dir("app").At(100), it.Dir("app/lib").At(100), it.Sized("app/lib/large", 1<<20).At(100), it.File("app/lock", "v1").At(100)}

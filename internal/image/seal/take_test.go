@@ -19,8 +19,8 @@ import (
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/image/seal"
-	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/plan"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 var baseLayer = it.Layer{it.Dir("dev"), it.Dir("proc"), it.Dir("sys")}

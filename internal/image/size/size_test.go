@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/layerproof/layerproof/internal/image/size"
-	it "github.com/layerproof/layerproof/internal/imagetest"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -10,9 +10,9 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/project/cacheconfig"
+	"github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 

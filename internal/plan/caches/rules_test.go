@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/project/cacheconfig"
+	"github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
 const (

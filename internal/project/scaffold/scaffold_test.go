@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	checks "github.com/layerproof/layerproof/internal/contract"
-	it "github.com/layerproof/layerproof/internal/imagetest"
 	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/scaffold"
+	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 

@@ -27,7 +27,7 @@ import (
 
 var update = flag.Bool("update", false, "write the schemas again, and add what is new to the surface")
 
-const root = "../.."
+const root = "../../.."
 
 func read(t *testing.T, path ...string) string {
 	t.Helper()

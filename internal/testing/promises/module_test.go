@@ -35,7 +35,7 @@ func TestTheDaggerModuleHasAllThatItNeedsToLoad(t *testing.T) {
 	var config struct{ Include []string }
 	require.NoError(t, json.Unmarshal([]byte(read(t, root, "dagger.json")), &config))
 
-	list := exec.Command("go", "list", "-deps", "-f", "{{.ImportPath}} {{with .Module}}{{.Path}}{{end}}", "./internal/hosted", "./internal/replay", "./internal/selfhelper")
+	list := exec.Command("go", "list", "-deps", "-f", "{{.ImportPath}} {{with .Module}}{{.Path}}{{end}}", "./internal/app/module", "./internal/engine/dagger", "./internal/helper/builtin")
 	list.Dir = root
 	packages, err := list.Output()
 	require.NoError(t, err)
