@@ -147,7 +147,7 @@ func Values(a, b map[string]string) []report.Change {
 	changes := []report.Change{}
 	for _, name := range slices.Compact(names) {
 		if a[name] != b[name] {
-			changes = append(changes, report.Change{Name: name, A: secretscan.Redact(a[name]), B: secretscan.Redact(b[name])})
+			changes = append(changes, report.Change{Name: name, A: secretscan.RedactValue(name, a[name]), B: secretscan.RedactValue(name, b[name])})
 		}
 	}
 	return changes
