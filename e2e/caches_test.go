@@ -55,7 +55,7 @@ const (
 	npmInstall = "npm install --registry INDEX/ greet"
 	npmGreet   = "/app/node_modules/.bin/greet"
 
-	pnpmCache = `^/root/(.cache/pnpm|.local/share/pnpm/store|.npm)|^/tmp/node-compile-cache`
+	pnpmCache = `^/root/(.cache/pnpm|.local/share/pnpm/store|.npm)|^/tmp/(node-compile-cache|pnpm-store-operation-locks)`
 	// pnpm notes the time and the path of its store.
 	pnpmState = `/node_modules/\.(modules.yaml|pnpm-workspace-state)|/pnpm-state.json$`
 )

@@ -114,8 +114,8 @@ func toolchainCases() []cacheCase {
 			name: "gradle", probe: "java -cp classes/java/main App",
 			steps: java + "RUN cp -r /opt/wrapper/. . && sed -i 's|^distributionUrl=.*|distributionUrl=INDEX/gradle.zip|' gradle/wrapper/*.properties" +
 				" && ./gradlew --no-daemon --project-cache-dir /tmp/project classes && mv build/classes . && rm -rf build /tmp/*",
-			// The daemon names its log after its process.
-			cache: `^/root/.gradle/(caches|wrapper|daemon)`, varies: `^/root/.gradle/.*\.lock$`,
+			// The daemon names its log after its process, and only a cold Gradle unpacks archives under .tmp.
+			cache: `^/root/.gradle/(caches|wrapper|daemon|.tmp/.cache)`, varies: `^/root/.gradle/.*\.lock$`,
 		},
 	}
 	for _, version := range []string{"11", "12"} {
