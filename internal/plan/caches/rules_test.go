@@ -319,6 +319,10 @@ func BenchmarkAdd(b *testing.B) {
 	for _, steps := range []int{50, 500, 2000} {
 		e := example{files: map[string]string{}}
 		for i := range steps / 2 {
+			// One stage cannot have that many layers.
+			if i > 0 && i%100 == 0 {
+				e.steps += fmt.Sprintf("FROM base\nCOPY --from=%d /app /app\n", i/100-1)
+			}
 			e.files[fmt.Sprintf("dir%d/package.json", i)] = "{}"
 			e.steps += fmt.Sprintf("COPY dir%d .\nRUN pnpm install a%[1]d && ls /root/.npm\n", i)
 		}
