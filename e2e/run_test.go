@@ -135,7 +135,7 @@ checks:
 		f := r.image(name).Checks[0].Findings[0]
 		assert.Equal(t, []any{"/root/.npm", found, 2, 2, 3, 3}, []any{f.Path, f.Found, f.Origin.Layer, f.Origin.Line, f.HiddenBy.Layer, f.HiddenBy.Line})
 	}
-	assert.Regexp(t, `FAIL  absent /root/.npm \(contract.yaml:3\)\n.*\n.*layer 2, late:2 RUN mkdir.*\n.*layer 3, late:3 RUN rm`, r.printed)
+	assert.Regexp(t, `FAIL  absent /root/.npm \(contract.yaml:3\) — 4 layers, \d+ paths, 1 matched\n.*\n.*layer 2, late:2 RUN mkdir.*\n.*layer 3, late:3 RUN rm`, r.printed)
 	assert.EqualValues(t, 400_000, r.image("late").Size.Hidden)
 
 	pruned := r.image("pruned")
@@ -435,7 +435,7 @@ RUN --mount=from=tools,target=/mnt true
 		tools = append(tools, m.Tool)
 		assert.Equal(t, []int{5}, m.Lines)
 	}
-	assert.Equal(t, []string{"node-gyp", "electron", "yarn", "pip", "uv", "ccache"}, tools)
+	assert.Equal(t, []string{"node-gyp", "electron", "yarn", "pip", "uv", "node", "ccache"}, tools)
 	assert.Equal(t, []report.LeftAlone{{Tool: "npm", Line: 5, Reason: "the Dockerfile sets npm_config_cache"}}, plan.LeftAlone)
 
 	p.edit("Dockerfile", "ENV", "COPY missing.txt /\nENV")
