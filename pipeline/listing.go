@@ -41,7 +41,7 @@ func (r *run) listingOfBuilt(j *job) oci.Listing {
 			built = append(built, t.platform)
 		}
 	}
-	for _, p := range j.Image.Platforms {
+	for _, p := range j.Platforms {
 		planned = append(planned, p.Platform)
 	}
 

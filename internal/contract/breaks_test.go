@@ -290,7 +290,9 @@ func schemaOptions(t *testing.T) map[string]bool {
 			case "when":
 				collect(key, inner)
 			default:
-				options[option+"."+key] = options[option+"."+key]
+				if _, listed := options[option+"."+key]; !listed {
+					options[option+"."+key] = false
+				}
 				collect(option+"."+key, inner)
 			}
 		}

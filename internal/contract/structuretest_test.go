@@ -93,7 +93,7 @@ func TestAPathThatNoImageHasProvesNothing(t *testing.T) {
 		"/app/*.json":      "write an `absent` check",
 		"~/open":           "is not expanded",
 		"/tmp,/root":       "several paths",
-		"/tmp ":            "ends with a space",
+		"/tmp ":            "ends with a space", //nolint:gocritic // the space is the mistake
 		"$APPP/LICENSE":    "uses $APPP, which is not set",
 		`\app\config.json`: "backslash",
 	} {

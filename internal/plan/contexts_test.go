@@ -109,7 +109,8 @@ func TestTheFingerprintTellsContextsApart(t *testing.T) {
 	const swapped = "COPY --from=private . /public\nCOPY . /private"
 	key := map[string]string{"key": "1"}
 
-	assert.Equal(t, fingerprint(both, key, nil), fingerprint(both, key, nil))
+	first := fingerprint(both, key, nil)
+	assert.Equal(t, first, fingerprint(both, key, nil), "another checkout of the same files")
 	assert.NotEqual(t, fingerprint(both, key, nil), fingerprint(both, nil, key))
 	assert.NotEqual(t, fingerprint(both, key, nil), fingerprint(swapped, key, nil))
 }

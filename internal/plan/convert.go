@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/moby/buildkit/client/llb"
@@ -62,7 +63,7 @@ func Build(ctx context.Context, in Input, resolve Resolver) (*Plan, error) {
 	p.respellPorts()
 
 	warnings, err := converted.checks.result()
-	p.Warnings = append(warnings, d.garbledText()...)
+	p.Warnings = slices.Concat(warnings, d.garbledText())
 
 	var mistakes problem.List
 	mistakes.Add(err)

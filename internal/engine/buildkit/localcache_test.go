@@ -50,7 +50,7 @@ func TestManyBuildsReadAndWriteOneLocalLayerCache(t *testing.T) {
 	// build ends as BuildKit's client does, and gives the digest that it would have imported.
 	build := func(name string) (imported string) {
 		caches, err := e.openLayerCaches(t.Context(), name)
-		if !assert.NoError(t, err) {
+		if !assert.NoError(t, err) { //nolint:testifylint // require may not be called from another goroutine
 			return ""
 		}
 		defer caches.close()

@@ -169,7 +169,7 @@ func IsUsers(dir string) bool {
 func CheckReplaceable(dir string, names ...string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return nil //nolint:nilerr // it has no files, or else opening it for output will say what is wrong
+		return nil // it has no files, or else opening it for output will say what is wrong
 	}
 	defer root.Close()
 
