@@ -24,8 +24,10 @@ func execStep(script string) dockerStep   { return dockerStep{dockerCommand: she
 const (
 	showIdentity     = `grep -E '^(Uid|Gid)' /proc/self/status; id -G | tr ' ' '\n' | sort -un; echo $HOME`
 	showCapabilities = `grep -E '^(Cap|NoNewPrivs|Seccomp:)' /proc/self/status`
-	// The orphan has ended, or is a zombie, once it is no longer asleep or running.
-	countZombies = `(true & echo $! > /tmp/orphan); while grep -qs '^State:.[RSD]' /proc/$(cat /tmp/orphan)/status; do sleep 0.05; done
+	// The orphan outlives its parent, which could otherwise reap it. It has ended, or is a zombie, once it is no longer
+	// asleep or running.
+	countZombies = `(until [ -e /tmp/orphaned ]; do sleep 0.05; done & echo $! > /tmp/orphan); touch /tmp/orphaned
+		while grep -qs '^State:.[RSD]' /proc/$(cat /tmp/orphan)/status; do sleep 0.05; done
 		sleep 0.3; cat /proc/[0-9]*/status 2> /dev/null | grep -c '^State:.Z'`
 	sleeper = "echo ready; exec sleep 600"
 	// A shell runs a trap at once only while it is in wait.
