@@ -89,9 +89,10 @@ $(TOOLCHAINS):
 	micromamba create --quiet --yes --channel conda-forge --prefix $(CURDIR)/$@.partial/gradle --no-deps gradle=9.3.1
 	mv $@.partial $@
 
-# The caches of cargo, Maven, Gradle, Node and pnpm 11 and 12, and Java's certificates, with the real tools.
+# The caches of cargo, Maven, Gradle, Node and pnpm 11 and 12, and Java's certificates, with the real tools. It also
+# holds the files that each tool makes with our mounts against those that it makes without.
 test-caches: test-tools $(TOOLCHAINS)
-	scripts/as-root go test -timeout 1h ./e2e -run TestToolchains -toolchains $(CURDIR)/$(TOOLCHAINS)
+	scripts/as-root go test -timeout 1h ./e2e -run 'TestToolchains|TestEachToolMakesTheSameFiles' -toolchains $(CURDIR)/$(TOOLCHAINS)
 
 test-race: test-tools
 	@scripts/install gcc libc6-dev

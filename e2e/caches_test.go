@@ -60,8 +60,8 @@ const (
 	pnpmState = `/node_modules/\.(modules.yaml|pnpm-workspace-state)|/pnpm-state.json$`
 )
 
-func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
-	t.Parallel()
+// toolProject has an image for each tool in the toolbox. A change to the file `edited` makes each install again.
+func toolProject(t *testing.T) (*project, string, []cacheCase) {
 	tools := []cacheCase{
 		{name: "npm", steps: "RUN " + npmInstall, probe: npmGreet, cache: `^/root/.npm`},
 		{name: "yarn", steps: "RUN yarn add --registry INDEX/ greet && rm -rf /tmp/yarn--* /tmp/v8-*", probe: npmGreet, cache: `^/usr/local/share/.cache/yarn`},
@@ -85,8 +85,31 @@ func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
 	p, prefix := cacheProject(t, toolboxImage(t), tools, "  - absent: "+noCaches+"\n")
 	p.put("gyp.json", `{"scripts": {"install": "node-gyp install --ensure --target=20.0.0 --dist-url=$SOURCE && echo greetings > installed"}}`)
 	p.put("edited", prefix)
-	first, fetched := p.run(0), map[string]int{}
+	return p, prefix, tools
+}
+
+func TestEachToolMakesTheSameFilesWithAndWithoutItsMount(t *testing.T) {
+	if testing.Short() || *onDagger {
+		t.Skip("`make test-caches` runs this")
+	}
+	p, prefix, tools := toolProject(t)
+
+	p.run(0)
 	cold := lastLayers(p, tools)
+
+	p.put("edited", prefix+" again")
+	p.run(0)
+	warm := lastLayers(p, tools)
+
+	p.run(1, "--caches=off")
+	assertSameButForTheCache(t, tools, lastLayers(p, tools), cold, warm)
+}
+
+func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
+	t.Parallel()
+	p, prefix, tools := toolProject(t)
+	first, fetched := p.check(), map[string]int{}
+	p.run(0, "npm")
 	base := openImage(t, p.archive("npm")).OCI().Config.Config.Env
 	assert.NotContains(t, strings.ToLower(strings.Join(base, " ")), "cache")
 	for _, c := range tools {
@@ -110,16 +133,14 @@ func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
 		p.must("layerproof", "cache", "restore", saved)
 	}
 	p.put("edited", prefix+" again")
-	second := p.run(0)
-	warm := lastLayers(p, tools)
+	second := p.check()
 	for _, c := range tools {
 		steps := second.image(c.name).Steps
 		assert.Equal(t, report.Ran, steps[len(steps)-1].Status, c.name)
 		assert.Equal(t, fetched[c.name], downloads(prefix+c.name), c.name)
 	}
 
-	off := p.run(1, "--caches=off").image("npm")
-	assertSameButForTheCache(t, tools, lastLayers(p, tools), cold, warm)
+	off := p.run(1, "--caches=off", "npm").image("npm")
 	assert.Equal(t, "/root/.npm", off.Checks[1].Findings[0].Path)
 	assert.Empty(t, off.Mounts)
 	assert.Greater(t, downloads(prefix+"npm"), fetched["npm"])
