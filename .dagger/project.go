@@ -11,8 +11,8 @@ import (
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/output"
-	"github.com/layerproof/layerproof/internal/plan/pins"
 	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project/lockfile"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -116,11 +116,11 @@ func (m *Layerproof) Pin(
 	if err != nil {
 		return nil, err
 	}
-	lock, err := os.ReadFile(project.Abs(pins.File))
+	lock, err := os.ReadFile(project.Abs(lockfile.File))
 	if errors.Is(err, os.ErrNotExist) { // a project without outside images needs none
-		lock, err = new(pins.Lock).Text(), nil
+		lock, err = new(lockfile.Lock).Text(), nil
 	}
-	return dag.File(pins.File, string(lock)), err
+	return dag.File(lockfile.File, string(lock)), err
 }
 
 // Publish builds and checks like check, and pushes the checked bytes if every image passed.

@@ -18,6 +18,7 @@ import (
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
 	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project/lockfile"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -61,16 +62,16 @@ func (p *project) addStandIn(ref, value, asPath string, flag bool) error {
 	case !strings.ContainsAny(value, ":/@"):
 		return fmt.Errorf("%q is neither a file nor an image of the project (%s); give a registry's image with its tag", value, problem.Hint(value, p.spec.Names()))
 	default:
-		s.ref = pins.Normalize(value)
+		s.ref = lockfile.Normalize(value)
 	}
-	p.standIns[pins.Normalize(ref)] = s
+	p.standIns[lockfile.Normalize(ref)] = s
 	return nil
 }
 
 // standIn finds what replaces a reference. One that was given for a tag also holds when the Dockerfile adds a digest.
 func (p *project) standIn(ref string) (standIn, bool) {
 	tagged, _ := pins.WithoutDigest(ref)
-	s := cmp.Or(p.standIns[pins.Normalize(ref)], p.standIns[tagged])
+	s := cmp.Or(p.standIns[lockfile.Normalize(ref)], p.standIns[tagged])
 	return s, s != standIn{}
 }
 
@@ -122,7 +123,7 @@ type meaning struct {
 }
 
 func (p *project) resolve(ctx context.Context, ref string, platform ocispec.Platform) (m meaning, err error) {
-	ref = pins.Normalize(ref)
+	ref = lockfile.Normalize(ref)
 	s, replaced := p.standIn(ref)
 	m.Source = "project"
 	if replaced {
@@ -223,7 +224,7 @@ func (p *project) pinnedLayers(ctx context.Context, r *run, ref string, platform
 	if img := p.projectImage(ref); img != nil && r == nil {
 		return nil, fmt.Errorf("%s is an image of the project, which this command does not build; give the built one as --replace %s=IMAGE", img.Name, ref)
 	}
-	_, locked := p.pins.Lock.Governing(pins.Normalize(ref))
+	_, locked := p.pins.Lock.Governing(lockfile.Normalize(ref))
 	_, written := pins.WithoutDigest(ref)
 	if _, replaced := p.standIn(ref); !locked && !written && !replaced && p.projectImage(ref) == nil {
 		return nil, fmt.Errorf("%s is not pinned; run `layerproof pin`, or write it with its @sha256 digest", ref)

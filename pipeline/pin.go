@@ -11,6 +11,7 @@ import (
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/project/lockfile"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -72,7 +73,7 @@ func (p *project) checkPins(ctx context.Context) (*report.Pins, error) {
 }
 
 func (p *project) writePins(ctx context.Context, opts PinOptions) (*report.Pins, error) {
-	next := &pinner{project: p, opts: opts, lock: &pins.Lock{}}
+	next := &pinner{project: p, opts: opts, lock: &lockfile.Lock{}}
 	if err := p.surveyWith(ctx, next.triggersOf); err != nil {
 		return nil, err
 	}
@@ -85,13 +86,13 @@ func (p *project) writePins(ctx context.Context, opts PinOptions) (*report.Pins,
 
 	result := &report.Pins{Version: report.Version, Project: p.title, Passed: true, Pinned: pinned(next.lock)}
 	result.Changes = diff.Values(pinned(p.pins.Lock), result.Pinned)
-	return result, replaceFile(p.spec.Abs(pins.File), func(out io.Writer) error {
+	return result, replaceFile(p.spec.Abs(lockfile.File), func(out io.Writer) error {
 		_, err := out.Write(next.lock.Text())
 		return err
 	})
 }
 
-func pinned(lock *pins.Lock) map[string]string {
+func pinned(lock *lockfile.Lock) map[string]string {
 	indexes := map[string]string{}
 	for _, ref := range lock.Refs() {
 		entry, _ := lock.Get(ref)
@@ -102,9 +103,9 @@ func pinned(lock *pins.Lock) map[string]string {
 
 // registryUses lists what needs a pin. The lock has the pins that a stand-in overrides, which are kept for the machines
 // that have no such stand-in.
-func (p *project) registryUses() ([]use, *pins.Lock) {
+func (p *project) registryUses() ([]use, *lockfile.Lock) {
 	var uses []use
-	lock := &pins.Lock{}
+	lock := &lockfile.Lock{}
 	for _, t := range p.targets {
 		for _, u := range t.outline.Uses {
 			_, replaced := p.standIn(u.Ref)
@@ -134,9 +135,9 @@ func (p *project) registryUse(t *target, u plan.Use) (use, bool) {
 }
 
 // holds gives the mistake in a lock's pin for a use. The error is for a registry that could not say.
-func (p *project) holds(ctx context.Context, lock *pins.Lock, u use) (problem.List, error) {
+func (p *project) holds(ctx context.Context, lock *lockfile.Lock, u use) (problem.List, error) {
 	if _, ok := lock.Governing(u.Ref); !ok {
-		return problem.At(u.file, u.Line, "%s is not in %s; run `layerproof pin`", u.Ref, pins.File), nil
+		return problem.At(u.file, u.Line, "%s is not in %s; run `layerproof pin`", u.Ref, lockfile.File), nil
 	}
 	_, err := pins.Resolver{Registry: p.registry, Lock: lock, Locked: true}.Resolve(ctx, u.Ref, u.Platform)
 	if err == nil {
@@ -149,7 +150,7 @@ func (p *project) holds(ctx context.Context, lock *pins.Lock, u use) (problem.Li
 	return mistake, nil
 }
 
-func (p *project) staleness(ctx context.Context, uses []use, overridden *pins.Lock) (stale problem.List, err error) {
+func (p *project) staleness(ctx context.Context, uses []use, overridden *lockfile.Lock) (stale problem.List, err error) {
 	used := overridden.Refs()
 	for _, u := range uses {
 		mistake, err := p.holds(ctx, p.pins.Lock, u)
@@ -162,7 +163,7 @@ func (p *project) staleness(ctx context.Context, uses []use, overridden *pins.Lo
 	}
 	for _, ref := range p.pins.Lock.Refs() {
 		if !slices.Contains(used, ref) {
-			stale.Add(problem.At(pins.File, p.pins.Lock.Images[ref].Line, "no Dockerfile uses %s; run `layerproof pin`", ref))
+			stale.Add(problem.At(lockfile.File, p.pins.Lock.Images[ref].Line, "no Dockerfile uses %s; run `layerproof pin`", ref))
 		}
 	}
 	return stale, nil
@@ -172,7 +173,7 @@ func (p *project) staleness(ctx context.Context, uses []use, overridden *pins.Lo
 type pinner struct {
 	project *project
 	opts    PinOptions
-	lock    *pins.Lock
+	lock    *lockfile.Lock
 	// added has the outcome for each reference, so that a registry that does not answer is waited for once.
 	added memo[struct{}]
 }
@@ -221,7 +222,7 @@ func (n *pinner) checkRefs(uses []use) error {
 	used = slices.Compact(used)
 
 	for _, ref := range n.opts.Refs {
-		if !slices.Contains(used, pins.Normalize(ref)) {
+		if !slices.Contains(used, lockfile.Normalize(ref)) {
 			return fmt.Errorf("no Dockerfile uses %s (%s)", ref, problem.Hint(ref, used))
 		}
 	}
@@ -264,6 +265,6 @@ func (n *pinner) keepOrFetch(ctx context.Context, u use) error {
 }
 
 func (n *pinner) moves(ref string) bool {
-	isRef := func(asked string) bool { return pins.Normalize(asked) == ref }
+	isRef := func(asked string) bool { return lockfile.Normalize(asked) == ref }
 	return n.opts.Update && (len(n.opts.Refs) == 0 || slices.ContainsFunc(n.opts.Refs, isRef))
 }

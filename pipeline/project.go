@@ -12,6 +12,7 @@ import (
 	pin "github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
 	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project/lockfile"
 )
 
 const epochArg = "SOURCE_DATE_EPOCH"
@@ -61,7 +62,7 @@ func (w *workspace) projectOf(file *spec.Project, opts Options) *project {
 	p.scope = digest.FromString(p.scope).Encoded()[:16]
 	p.pins.Locked = opts.Locked
 	var err error
-	p.pins.Lock, err = pin.Read(file.Abs(pin.File))
+	p.pins.Lock, err = lockfile.Read(file.Abs(lockfile.File))
 	p.problems.Add(err)
 	p.args, err = parseAssignments("--build-arg", opts.BuildArgs, file.Names())
 	p.problems.Add(err)

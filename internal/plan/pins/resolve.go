@@ -1,3 +1,5 @@
+// Package pins ties the outside images of a project to digests, and decides which manifest a reference means on a
+// platform. The only proof that it accepts is the pinned index's own bytes.
 package pins
 
 import (
@@ -12,13 +14,14 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/project/lockfile"
 	"github.com/layerproof/layerproof/internal/publish/registry"
 )
 
 // Resolver finds the image that a reference means.
 type Resolver struct {
 	Registry *registry.Client
-	Lock     *Lock // may be nil
+	Lock     *lockfile.Lock // may be nil
 	// Locked makes a reference that the lock does not settle an error.
 	Locked bool
 }
@@ -26,8 +29,8 @@ type Resolver struct {
 // Resolved is an image, and how it was found.
 type Resolved struct {
 	Image  *oci.Image
-	Index  Digest // empty for an image without one
-	Pinned bool   // by the lock
+	Index  lockfile.Digest // empty for an image without one
+	Pinned bool            // by the lock
 }
 
 // UnreadError is the failure to get an index, which says nothing about whether a pin is right.
@@ -66,24 +69,24 @@ func (r Resolver) list(ctx context.Context, ref string) (listing, error) {
 var plainPlatform = regexp.MustCompile(`^linux(/[a-z0-9_.]+){1,2}$`)
 
 // entry pins every Linux platform, so that one lock serves every machine.
-func (l listing) entry() Entry {
-	e := Entry{Index: Digest(l.Descriptor.Digest), Platforms: map[string]Digest{}}
+func (l listing) entry() lockfile.Entry {
+	e := lockfile.Entry{Index: lockfile.Digest(l.Descriptor.Digest), Platforms: map[string]lockfile.Digest{}}
 	for _, d := range slices.Backward(l.manifests) { // the first of a platform wins
 		if !oci.IsAttestation(d) && plainPlatform.MatchString(oci.FormatPlatform(*d.Platform)) {
-			e.Platforms[oci.FormatPlatform(*d.Platform)] = Digest(d.Digest)
+			e.Platforms[oci.FormatPlatform(*d.Platform)] = lockfile.Digest(d.Digest)
 		}
 	}
 	return e
 }
 
 // Pin asks the registry what a reference means today.
-func (r Resolver) Pin(ctx context.Context, ref string) (Entry, error) {
+func (r Resolver) Pin(ctx context.Context, ref string) (lockfile.Entry, error) {
 	l, err := r.list(ctx, ref)
 	if err != nil {
-		return Entry{}, err
+		return lockfile.Entry{}, err
 	}
 	if len(l.entry().Platforms) == 0 {
-		return Entry{}, l.lacks(ref, "Linux")
+		return lockfile.Entry{}, l.lacks(ref, "Linux")
 	}
 	return l.entry(), nil
 }
@@ -99,44 +102,17 @@ func (l listing) lacks(ref, platform string) error {
 	return fmt.Errorf("the index of %s has no image for %s, only for %s; build for one of those, or use another base", ref, platform, strings.Join(have, ", "))
 }
 
-// Governing finds the entry that decides a reference. One with a digest that has no entry of its own answers to that
-// of its repository and tag, so that a digest cannot slip past the lock by being written into the Dockerfile.
-func (l *Lock) Governing(ref string) (string, bool) {
-	if _, ok := l.Get(ref); ok {
-		return ref, true
-	}
-	repository, tag, pinned := split(ref)
-	if pinned == "" {
-		return "", false
-	}
-	var candidates []string
-	for _, key := range l.Refs() {
-		r, t, _ := split(key)
-		if r != repository || t != tag && tag != "" && t != "" {
-			continue
-		}
-		if e := l.Images[key].Value; e.Index == pinned || slices.Contains(slices.Collect(maps.Values(e.Platforms)), pinned) {
-			return key, true
-		}
-		candidates = append(candidates, key)
-	}
-	if len(candidates) == 0 {
-		return "", false
-	}
-	return candidates[0], true
-}
-
 // Resolve gives the image for a platform, or the closest one that runs there. With a lock entry, it asks the registry
 // for digests only, never for a tag.
 func (r Resolver) Resolve(ctx context.Context, ref string, platform ocispec.Platform) (Resolved, error) {
 	key, pinned := r.Lock.Governing(ref)
 	if !pinned && r.Locked {
-		return Resolved{}, fmt.Errorf("%s is not in %s, and --locked allows no other source; run `layerproof pin`", ref, File)
+		return Resolved{}, fmt.Errorf("%s is not in %s, and --locked allows no other source; run `layerproof pin`", ref, lockfile.File)
 	}
 
 	top := ref
 	if entry, ok := r.Lock.Get(key); ok {
-		repository, _, _ := split(ref)
+		repository, _, _ := lockfile.Split(ref)
 		top = repository + "@" + string(entry.Index)
 	}
 	l, err := r.list(ctx, top)
@@ -148,7 +124,7 @@ func (r Resolver) Resolve(ctx context.Context, ref string, platform ocispec.Plat
 	if err != nil {
 		return Resolved{}, err
 	}
-	manifest := l.manifests[slices.IndexFunc(l.manifests, chosen.describes)]
+	manifest := l.manifests[slices.IndexFunc(l.manifests, hasDigest(chosen))]
 	img, err := oci.Load(ctx, l.Blobs, manifest)
 	if err != nil {
 		return Resolved{}, fmt.Errorf("%s: %w", ref, err)
@@ -163,20 +139,20 @@ func (r Resolver) Resolve(ctx context.Context, ref string, platform ocispec.Plat
 
 	resolved := Resolved{Image: img, Pinned: pinned}
 	if oci.IsIndex(l.Descriptor.MediaType) {
-		resolved.Index = Digest(l.Descriptor.Digest)
+		resolved.Index = lockfile.Digest(l.Descriptor.Digest)
 	}
 	return resolved, nil
 }
 
 // choose picks the manifest for a platform. A digest from the lock file or the Dockerfile must be proved by the listing.
-func (r Resolver) choose(l listing, ref string, platform ocispec.Platform) (Digest, error) {
-	repository, _, written := split(ref)
+func (r Resolver) choose(l listing, ref string, platform ocispec.Platform) (lockfile.Digest, error) {
+	repository, _, written := lockfile.Split(ref)
 	key, pinned := r.Lock.Governing(ref)
 	entry, _ := r.Lock.Get(key)
 
 	// The index decides which platform serves, so that a line missing from the lock file cannot select another.
 	name := l.closest(platform)
-	claimed, claimant := entry.Platforms[name], File
+	claimed, claimant := entry.Platforms[name], lockfile.File
 	if pinned && written != "" && written != entry.Index {
 		claimed, claimant = written, "the Dockerfile"
 		name = l.platformServing(written, platform)
@@ -188,7 +164,7 @@ func (r Resolver) choose(l listing, ref string, platform ocispec.Platform) (Dige
 			return "", l.lacks(ref, name)
 		}
 		if r.Locked {
-			return "", fmt.Errorf("%s has no digest for %s on %s, and --locked allows no other source; run `layerproof pin`", File, ref, name)
+			return "", fmt.Errorf("%s has no digest for %s on %s, and --locked allows no other source; run `layerproof pin`", lockfile.File, ref, name)
 		}
 		return listed, nil
 	}
@@ -197,9 +173,9 @@ func (r Resolver) choose(l listing, ref string, platform ocispec.Platform) (Dige
 	if err == nil {
 		return claimed, nil
 	}
-	if _, _, before := split(key); before != "" && before != written && !l.lists(claimed) {
+	if _, _, before := lockfile.Split(key); before != "" && before != written && !l.lists(claimed) {
 		return "", fmt.Errorf("the pin of %s changed in the Dockerfile since %s was written, from %s to %s; if that is meant, run `layerproof pin`",
-			repository, File, before, written)
+			repository, lockfile.File, before, written)
 	}
 	return "", fmt.Errorf("%s gives %s for %s on %s, but %w; correct it, or run `layerproof pin --update`", claimant, claimed, repository, name, err)
 }
@@ -221,22 +197,24 @@ func (l listing) closest(wanted ocispec.Platform) string {
 
 // platformServing names the platform of one manifest, if that is the wanted one or an earlier variant. Otherwise it
 // names the wanted one.
-func (l listing) platformServing(manifest Digest, wanted ocispec.Platform) string {
+func (l listing) platformServing(manifest lockfile.Digest, wanted ocispec.Platform) string {
 	for _, d := range l.manifests {
-		if manifest.describes(d) && !oci.IsAttestation(d) && oci.Covers(*d.Platform, wanted) {
+		if hasDigest(manifest)(d) && !oci.IsAttestation(d) && oci.Covers(*d.Platform, wanted) {
 			return oci.FormatPlatform(*d.Platform)
 		}
 	}
 	return oci.FormatPlatform(wanted)
 }
 
-func (d Digest) describes(desc ocispec.Descriptor) bool { return Digest(desc.Digest) == d }
+func hasDigest(d lockfile.Digest) func(ocispec.Descriptor) bool {
+	return func(desc ocispec.Descriptor) bool { return lockfile.Digest(desc.Digest) == d }
+}
 
-func (l listing) lists(d Digest) bool { return slices.ContainsFunc(l.manifests, d.describes) }
+func (l listing) lists(d lockfile.Digest) bool { return slices.ContainsFunc(l.manifests, hasDigest(d)) }
 
 // proves succeeds exactly when the listing has the digest for the platform.
-func (l listing) proves(d Digest, platform string) error {
-	at := slices.IndexFunc(l.manifests, d.describes)
+func (l listing) proves(d lockfile.Digest, platform string) error {
+	at := slices.IndexFunc(l.manifests, hasDigest(d))
 	switch {
 	case at < 0:
 		return fmt.Errorf("the pinned index %s does not list it, and being in the same repository proves nothing", l.Descriptor.Digest)
@@ -258,6 +236,12 @@ func (r Resolver) Any(ctx context.Context, ref string) (Resolved, error) {
 	if images := slices.DeleteFunc(slices.Clone(l.manifests), oci.IsAttestation); len(images) == 1 {
 		platform = *images[0].Platform
 	}
-	repository, _, _ := split(ref)
+	repository, _, _ := lockfile.Split(ref)
 	return r.Resolve(ctx, repository+"@"+l.Descriptor.Digest.String(), platform)
+}
+
+// WithoutDigest gives a reference less its digest, and reports whether it had one.
+func WithoutDigest(ref string) (string, bool) {
+	name, _, pinned := strings.Cut(ref, "@")
+	return lockfile.Normalize(name), pinned
 }

@@ -10,8 +10,8 @@ import (
 
 	checks "github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/output"
-	"github.com/layerproof/layerproof/internal/plan/pins"
 	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project/lockfile"
 )
 
 // The files under testdata/v1 are as users stored them with version 1 of each format. They are never edited.
@@ -24,9 +24,9 @@ func TestFilesOfVersion1OpenWhole(t *testing.T) {
 	contract, err := checks.Load(stored, "contract.yaml", map[string]string{"VERSION": "1"})
 	require.NoError(t, err)
 	assert.True(t, contract.HasProbes())
-	lock, err := pins.Read(stored + "/" + pins.File)
+	lock, err := lockfile.Read(stored + "/" + lockfile.File)
 	require.NoError(t, err)
-	assert.Equal(t, read(t, stored, pins.File), string(lock.Text()))
+	assert.Equal(t, read(t, stored, lockfile.File), string(lock.Text()))
 
 	for _, name := range []string{"report.json", "compare.json"} {
 		var again strings.Builder

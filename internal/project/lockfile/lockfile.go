@@ -1,6 +1,5 @@
-// Package pins ties the outside images of a project to digests, and decides which manifest a reference means on a
-// platform. The only proof that it accepts is the pinned index's own bytes.
-package pins
+// Package lockfile reads and writes layerproof.lock, which ties the outside images of a project to digests.
+package lockfile
 
 import (
 	"errors"
@@ -113,6 +112,33 @@ func (l *Lock) Get(ref string) (Entry, bool) {
 	return e.Value, ok
 }
 
+// Governing finds the entry that decides a reference. One with a digest that has no entry of its own answers to that
+// of its repository and tag, so that a digest cannot slip past the lock by being written into the Dockerfile.
+func (l *Lock) Governing(ref string) (string, bool) {
+	if _, ok := l.Get(ref); ok {
+		return ref, true
+	}
+	repository, tag, pinned := Split(ref)
+	if pinned == "" {
+		return "", false
+	}
+	var candidates []string
+	for _, key := range l.Refs() {
+		r, t, _ := Split(key)
+		if r != repository || t != tag && tag != "" && t != "" {
+			continue
+		}
+		if e := l.Images[key].Value; e.Index == pinned || slices.Contains(slices.Collect(maps.Values(e.Platforms)), pinned) {
+			return key, true
+		}
+		candidates = append(candidates, key)
+	}
+	if len(candidates) == 0 {
+		return "", false
+	}
+	return candidates[0], true
+}
+
 // Set pins a reference.
 func (l *Lock) Set(ref string, e Entry) {
 	if l.Images == nil {
@@ -141,8 +167,8 @@ func (l *Lock) Text() []byte {
 	return []byte(out.String() + "\n")
 }
 
-// split takes "repository:tag@digest" apart. A part that the reference lacks is empty.
-func split(ref string) (repository, tag string, pinned Digest) {
+// Split takes "repository:tag@digest" apart. A part that the reference lacks is empty.
+func Split(ref string) (repository, tag string, pinned Digest) {
 	named, err := reference.ParseNormalizedNamed(ref)
 	if err != nil {
 		return ref, "", ""
@@ -154,12 +180,6 @@ func split(ref string) (repository, tag string, pinned Digest) {
 		pinned = Digest(digested.Digest())
 	}
 	return reference.FamiliarName(named), tag, pinned
-}
-
-// WithoutDigest gives a reference less its digest, and reports whether it had one.
-func WithoutDigest(ref string) (string, bool) {
-	name, _, pinned := strings.Cut(ref, "@")
-	return Normalize(name), pinned
 }
 
 // Normalize gives the spelling under which a reference is pinned, replaced and reported.

@@ -1,4 +1,4 @@
-package pins_test
+package lockfile_test
 
 import (
 	"os"
@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/layerproof/layerproof/internal/plan/pins"
+	"github.com/layerproof/layerproof/internal/project/lockfile"
 )
 
 var (
@@ -17,10 +17,10 @@ var (
 	sample   = "version: 1\nimages:\n  debian:trixie:\n    index: " + one + "\n    platforms:\n      linux/amd64: " + two + "\n"
 )
 
-func readText(t *testing.T, text string) (*pins.Lock, error) {
-	file := filepath.Join(t.TempDir(), pins.File)
+func readText(t *testing.T, text string) (*lockfile.Lock, error) {
+	file := filepath.Join(t.TempDir(), lockfile.File)
 	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
-	return pins.Read(file)
+	return lockfile.Read(file)
 }
 
 func TestALockMeansTheSameHoweverItIsSpelt(t *testing.T) {
@@ -54,7 +54,7 @@ func FuzzLock(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		lock, err := readText(t, text)
 		if err != nil {
-			require.ErrorContains(t, err, pins.File)
+			require.ErrorContains(t, err, lockfile.File)
 			return
 		}
 		again, err := readText(t, string(lock.Text()))
