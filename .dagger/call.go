@@ -101,7 +101,7 @@ func (m *Layerproof) begin(ctx context.Context) *call {
 	replayer := replay.New(ctx, rt, c.dir)
 	given := module.Given{
 		RegistryConfig: c.secret(m.RegistryConfig), CABundle: c.opts.CABundle, Proxy: s.Proxy, HasSSH: m.SSH != nil,
-		Secrets: map[string][]byte{}, Endpoints: map[string]string{}, Engine: replayer, Shelf: replayer.Shelf(),
+		Secrets: map[string][]byte{}, Endpoints: map[string]string{}, Engine: replayer, Storage: replayer.Storage(),
 	}
 	for _, secret := range m.Secrets {
 		given.Secrets[secret.Name] = c.secret(secret.Value)

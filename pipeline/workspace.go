@@ -126,7 +126,7 @@ func (w *workspace) openStore() (err error) {
 	}
 	w.own(w.cache)
 	if w.host != nil {
-		w.engine, w.cache.Shelf = w.host.Engine, w.host.Shelf
+		w.engine, w.cache.Storage = w.host.Engine, w.host.Storage
 	} else if w.engine, err = buildkit.New(w.cache, buildkit.Options{
 		Host: w.opts.BuildKit, TLSDir: w.opts.TLSDir, SSH: w.opts.SSH, CacheFrom: w.opts.CacheFrom, CacheTo: w.opts.CacheTo, Allow: w.opts.Allow,
 		Notify: func(message string) { w.display.Notef("%s", message) },

@@ -12,7 +12,7 @@ import (
 // Host is what the Dagger module supplies in place of the command line's surroundings.
 type Host struct {
 	Engine    Engine
-	Shelf     blobcache.Shelf   // outlives the call, as the module's own folders do not
+	Storage   blobcache.Storage // outlives the call, as the module's own folders do not
 	Transport http.RoundTripper // to registries
 	Keychain  authn.Keychain
 	// Secrets gives the value of a secret's id or of its variable.

@@ -36,7 +36,7 @@ import (
 // Given is the module's arguments, as plain values.
 type Given struct {
 	Engine         engine.Engine
-	Shelf          blobcache.Shelf
+	Storage        blobcache.Storage
 	RegistryConfig []byte // Docker's config.json
 	CABundle       string // a path
 	Proxy          []string
@@ -48,7 +48,7 @@ type Given struct {
 
 // Host gives what the pipeline uses in place of a command line's surroundings.
 func (g Given) Host() (*engine.Host, error) {
-	host := &engine.Host{Engine: g.Engine, Shelf: g.Shelf, Secrets: g.Secrets, HasSSH: g.HasSSH, Proxy: map[string]string{}}
+	host := &engine.Host{Engine: g.Engine, Storage: g.Storage, Secrets: g.Secrets, HasSSH: g.HasSSH, Proxy: map[string]string{}}
 	for _, text := range g.Proxy {
 		variable, value, _ := strings.Cut(text, "=")
 		if variable = strings.ToUpper(variable); plan.ProxyFields(&pb.ProxyEnv{})[variable] == nil {

@@ -24,8 +24,8 @@ import (
 // storeVolume has no slash, unlike the id of every cache that a Dockerfile can mount. So no step can write to the store.
 const storeVolume = "layerproof-store"
 
-// Shelf keeps the store on the engine, from one call to the next.
-func (e *Engine[D]) Shelf() blobcache.Shelf { return e.depot }
+// Storage keeps the store on the engine, from one call to the next.
+func (e *Engine[D]) Storage() blobcache.Storage { return e.depot }
 
 func (e *Engine[D]) startDepot(ctx context.Context, token string) (string, error) {
 	program, err := e.helper()

@@ -20,7 +20,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// folder is a Shelf on this machine, which several processes may use at once.
+// folder is a Storage on this machine, which several processes may use at once.
 type folder struct {
 	dir   string
 	limit int64

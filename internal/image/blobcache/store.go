@@ -15,8 +15,8 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// Shelf is where a store keeps its blobs and records.
-type Shelf interface {
+// Storage is where a store keeps its blobs and records.
+type Storage interface {
 	// Put stores what write writes, and gives its digest and size.
 	Put(write func(io.Writer) error) (ocispec.Descriptor, error)
 	// Has reports whether a blob is there, undamaged.
@@ -31,9 +31,9 @@ type Shelf interface {
 	Clear() (int64, error)
 }
 
-// Store is a cache folder. That folder is also its Shelf, unless another is put in its place.
+// Store is a cache folder. That folder is also its Storage, unless another is put in its place.
 type Store struct {
-	Shelf
+	Storage
 	local *folder
 }
 
@@ -61,7 +61,7 @@ func Open(dir string, limit int64) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the cache %s: %w; set LAYERPROOF_CACHE to a folder that you can write to", dir, err)
 	}
-	return &Store{Shelf: local, local: local}, nil
+	return &Store{Storage: local, local: local}, nil
 }
 
 // Close ends this process's use of the folder, and trims it unless another process is using it.

@@ -50,22 +50,22 @@ func TestALaterEditLeavesAPrunedLayerAsItWas(t *testing.T) {
 	}
 }
 
-// watchedShelf fails a test that reads a blob of the large layer's size.
-type watchedShelf struct {
-	blobcache.Shelf
+// watchedStorage fails a test that reads a blob of the large layer's size.
+type watchedStorage struct {
+	blobcache.Storage
 	t *testing.T
 }
 
-func (s watchedShelf) Blobs(ctx context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {
+func (s watchedStorage) Blobs(ctx context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {
 	assert.Less(s.t, desc.Size, int64(1<<20), "the large layer was read again")
-	return s.Shelf.Blobs(ctx, desc)
+	return s.Storage.Blobs(ctx, desc)
 }
 
 func TestALayerThatStaysAsItWasIsNotPrunedAgain(t *testing.T) {
 	cache := pruneStore(t)
 	importAndPrune(t, cache, it.New(largeLayer, it.Layer{it.Dir("app").At(200), it.File("app/note", "one")}).OCI(t), 0, seal.Gzip)
 
-	cache.Shelf = watchedShelf{cache.Shelf, t}
+	cache.Storage = watchedStorage{cache.Storage, t}
 	edited := it.New(largeLayer, it.Layer{it.Dir("app").At(300), it.File("app/note", "two")}).OCI(t)
 	_, pruned, _ := importAndPrune(t, cache, edited, 0, seal.Gzip)
 

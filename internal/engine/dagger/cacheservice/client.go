@@ -33,7 +33,7 @@ type Client struct {
 	address func() (string, error)
 }
 
-var _ blobcache.Shelf = (*Client)(nil)
+var _ blobcache.Storage = (*Client)(nil)
 
 // NewClient calls start when a depot is first needed. That gives the address of one that takes the token, or soon will.
 func NewClient(start func(token string) (string, error)) *Client {
@@ -103,7 +103,7 @@ func (c *Client) ask(method, path string, body io.Reader) ([]byte, error) {
 	return io.ReadAll(answer)
 }
 
-// Put implements store.Shelf.
+// Put implements blobcache.Storage.
 func (c *Client) Put(write func(io.Writer) error) (desc ocispec.Descriptor, err error) {
 	out, in := io.Pipe()
 	sent := make(chan error, 1)
@@ -124,36 +124,36 @@ func (c *Client) Put(write func(io.Writer) error) (desc ocispec.Descriptor, err 
 	return desc, err
 }
 
-// Has implements store.Shelf.
+// Has implements blobcache.Storage.
 func (c *Client) Has(blob digest.Digest) bool {
 	_, err := c.ask(http.MethodHead, "/blobs/"+blob.String(), nil)
 	return err == nil
 }
 
-// Blobs implements store.Shelf.
+// Blobs implements blobcache.Storage.
 func (c *Client) Blobs(ctx context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {
 	return c.open(ctx, http.MethodGet, "/blobs/"+desc.Digest.String(), nil)
 }
 
-// Remove implements store.Shelf.
+// Remove implements blobcache.Storage.
 func (c *Client) Remove(blob digest.Digest) error {
 	_, err := c.ask(http.MethodDelete, "/blobs/"+blob.String(), nil)
 	return err
 }
 
-// PutRecord implements store.Shelf.
+// PutRecord implements blobcache.Storage.
 func (c *Client) PutRecord(name digest.Digest, data []byte) error {
 	_, err := c.ask(http.MethodPut, "/records/"+name.String(), bytes.NewReader(data))
 	return err
 }
 
-// Record implements store.Shelf.
+// Record implements blobcache.Storage.
 func (c *Client) Record(name digest.Digest) ([]byte, bool) {
 	data, err := c.ask(http.MethodGet, "/records/"+name.String(), nil)
 	return data, err == nil
 }
 
-// Clear implements store.Shelf.
+// Clear implements blobcache.Storage.
 func (c *Client) Clear() (freed int64, err error) {
 	answer, err := c.ask(http.MethodPost, "/clear", nil)
 	if err == nil {

@@ -35,18 +35,18 @@ func openStore(t *testing.T, dir string) *blobcache.Store {
 	return s
 }
 
-func serve(t *testing.T, shelf blobcache.Shelf) *Client {
+func serve(t *testing.T, storage blobcache.Storage) *Client {
 	return NewClient(func(token string) (string, error) {
-		server := httptest.NewServer(Handler(shelf, token))
+		server := httptest.NewServer(Handler(storage, token))
 		t.Cleanup(server.Close)
 		return server.Listener.Addr().String(), nil
 	})
 }
 
-// call is a module's store: an empty folder of its own, and the depot's shelf.
-func call(t *testing.T, shelf blobcache.Shelf) *blobcache.Store {
+// call is a module's store: an empty folder of its own, and the depot's storage.
+func call(t *testing.T, storage blobcache.Storage) *blobcache.Store {
 	s := openStore(t, t.TempDir())
-	s.Shelf = serve(t, shelf)
+	s.Storage = serve(t, storage)
 	return s
 }
 
@@ -89,17 +89,17 @@ func TestABlobThatWasNotWrittenWholeIsNotKept(t *testing.T) {
 	assert.Equal(t, int64(len("whole")+8), freed, "the blob, and the record of its checksum")
 }
 
-type fullShelf struct{ blobcache.Shelf }
+type fullStorage struct{ blobcache.Storage }
 
-func (fullShelf) Put(func(io.Writer) error) (ocispec.Descriptor, error) {
+func (fullStorage) Put(func(io.Writer) error) (ocispec.Descriptor, error) {
 	return ocispec.Descriptor{}, syscall.ENOSPC
 }
 
 func TestAFailureKeepsItsCause(t *testing.T) {
-	require.ErrorIs(t, call(t, fullShelf{}).PutBytes(make([]byte, 32<<20)), syscall.ENOSPC)
+	require.ErrorIs(t, call(t, fullStorage{}).PutBytes(make([]byte, 32<<20)), syscall.ENOSPC)
 
 	down := openStore(t, t.TempDir())
-	down.Shelf = NewClient(func(string) (string, error) { return "", errors.New("no network") })
+	down.Storage = NewClient(func(string) (string, error) { return "", errors.New("no network") })
 	assert.False(t, down.Has(digest.FromString("")))
 	assert.EqualError(t, down.PutBytes(make([]byte, 1<<20)), "start the service that keeps Layerproof's cache: no network")
 }

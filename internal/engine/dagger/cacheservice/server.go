@@ -41,20 +41,20 @@ func Main() error {
 }
 
 type server struct {
-	shelf     blobcache.Shelf
+	storage   blobcache.Storage
 	token     string
 	receivers sync.Map // of http.Handler, by repository
 }
 
-// Handler serves a shelf to whoever has the token.
-func Handler(shelf blobcache.Shelf, token string) http.Handler {
-	s, mux := &server{shelf: shelf, token: token}, http.NewServeMux()
+// Handler serves a storage to whoever has the token.
+func Handler(storage blobcache.Storage, token string) http.Handler {
+	s, mux := &server{storage: storage, token: token}, http.NewServeMux()
 	for pattern, handle := range map[string]route{
 		"GET /ready":                   func(http.ResponseWriter, *http.Request, digest.Digest) error { return nil },
 		"POST /blobs":                  s.putBlob,
 		"HEAD /blobs/{digest}":         s.hasBlob,
 		"GET /blobs/{digest}":          s.getBlob,
-		"DELETE /blobs/{digest}":       func(_ http.ResponseWriter, _ *http.Request, d digest.Digest) error { return shelf.Remove(d) },
+		"DELETE /blobs/{digest}":       func(_ http.ResponseWriter, _ *http.Request, d digest.Digest) error { return storage.Remove(d) },
 		"PUT /records/{digest}":        s.putRecord,
 		"GET /records/{digest}":        s.getRecord,
 		"POST /clear":                  s.clear,
@@ -95,7 +95,7 @@ func (s *server) guard(handle route) http.HandlerFunc {
 }
 
 func (s *server) putBlob(w http.ResponseWriter, r *http.Request, _ digest.Digest) error {
-	desc, err := s.shelf.Put(func(blob io.Writer) error { _, err := io.Copy(blob, r.Body); return err })
+	desc, err := s.storage.Put(func(blob io.Writer) error { _, err := io.Copy(blob, r.Body); return err })
 	if err != nil {
 		// A client that is still sending would see a broken connection, and not the cause.
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -105,14 +105,14 @@ func (s *server) putBlob(w http.ResponseWriter, r *http.Request, _ digest.Digest
 }
 
 func (s *server) hasBlob(_ http.ResponseWriter, _ *http.Request, d digest.Digest) error {
-	if !s.shelf.Has(d) {
+	if !s.storage.Has(d) {
 		return errAbsent
 	}
 	return nil
 }
 
 func (s *server) getBlob(w http.ResponseWriter, r *http.Request, d digest.Digest) error {
-	blob, err := s.shelf.Blobs(r.Context(), ocispec.Descriptor{Digest: d})
+	blob, err := s.storage.Blobs(r.Context(), ocispec.Descriptor{Digest: d})
 	if err != nil {
 		return err
 	}
@@ -128,11 +128,11 @@ func (s *server) putRecord(_ http.ResponseWriter, r *http.Request, name digest.D
 	if err != nil {
 		return err
 	}
-	return s.shelf.PutRecord(name, data)
+	return s.storage.PutRecord(name, data)
 }
 
 func (s *server) getRecord(w http.ResponseWriter, _ *http.Request, name digest.Digest) error {
-	data, ok := s.shelf.Record(name)
+	data, ok := s.storage.Record(name)
 	if !ok {
 		return errAbsent
 	}
@@ -141,7 +141,7 @@ func (s *server) getRecord(w http.ResponseWriter, _ *http.Request, name digest.D
 }
 
 func (s *server) clear(w http.ResponseWriter, _ *http.Request, _ digest.Digest) error {
-	freed, err := s.shelf.Clear()
+	freed, err := s.storage.Clear()
 	if err != nil {
 		return err
 	}
