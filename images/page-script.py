@@ -5,6 +5,15 @@ import sys
 from urllib.parse import urljoin
 from urllib.request import urlopen
 
-page = sys.argv[1]
-script = re.findall(r'<script[^>]* src="([^"]+)"', urlopen(page).read().decode())[0]
-print(urlopen(urljoin(page, script)).headers["Content-Type"])
+
+def main(page_url: str) -> None:
+    with urlopen(page_url) as page:
+        html = page.read().decode()
+
+    scripts = re.findall(r'<script[^>]* src="([^"]+)"', html)
+    with urlopen(urljoin(page_url, scripts[0])) as script:
+        print(script.headers["Content-Type"])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -12,7 +12,16 @@ from pathlib import Path
 
 from settings import Gateway, log
 
+# An argument of socat such as TCP4-LISTEN:18642,fork. The group is the port.
 SOCAT_LISTENER = re.compile(r"tcp[46]?-l(?:isten)?:(\d+)(?:,|$)", re.IGNORECASE)
+# Debian's socat is a link to socat1, and either name can be run.
+SOCAT_NAMES = ("socat", "socat1")
+
+# Stands for the pid of a process outside this PID namespace.
+OTHER_CONTAINER = 0
+
+# How long a killed forwarder gets to let go of its port.
+PORT_WAIT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -32,15 +41,18 @@ def processes() -> Iterator[Process]:
             status = (entry / "status").read_bytes()
             cmdline = (entry / "cmdline").read_bytes()
         except OSError:
+            # It ended while the list was being read.
             continue
-        if cmdline:
-            fields = dict(line.split(b":", 1) for line in status.split(b"\n") if b":" in line)
-            yield Process(
-                pid=int(entry.name),
-                uid=int(fields[b"Uid"].split()[0]),
-                name=os.fsdecode(fields[b"Name"].strip()),
-                argv=os.fsdecode(cmdline).removesuffix("\0").split("\0"),
-            )
+        if not cmdline:
+            continue
+
+        fields = dict(line.split(b":", 1) for line in status.split(b"\n") if b":" in line)
+        yield Process(
+            pid=int(entry.name),
+            uid=int(fields[b"Uid"].split()[0]),
+            name=os.fsdecode(fields[b"Name"].strip()),
+            argv=os.fsdecode(cmdline).removesuffix("\0").split("\0"),
+        )
 
 
 def find_live_gateway(gateway: Gateway, uid: int) -> str | None:
@@ -49,7 +61,10 @@ def find_live_gateway(gateway: Gateway, uid: int) -> str | None:
     for process in processes():
         if process.uid == uid and is_gateway(process, gateway, process.pid in holders):
             return f"pid {process.pid}"
-    return "in another container" if 0 in holders else None
+
+    if OTHER_CONTAINER in holders:
+        return "in another container"
+    return None
 
 
 def is_gateway(process: Process, gateway: Gateway, holds_lock: bool) -> bool:
@@ -58,6 +73,8 @@ def is_gateway(process: Process, gateway: Gateway, holds_lock: bool) -> bool:
     try:
         if not (proc / "exe").samefile(gateway.interpreter):
             return False
+
+        # The interpreter runs the gateway as a module or as a script. Either case sets arguments.
         match process.argv[1:]:
             case ["-m", module, *arguments] if module == gateway.module:
                 pass
@@ -67,25 +84,33 @@ def is_gateway(process: Process, gateway: Gateway, holds_lock: bool) -> bool:
                 return False
     except OSError:
         return False
+
     # The lock covers other spellings of the command; the arguments cover a
     # gateway that has not yet taken its lock.
     return holds_lock or arguments[: len(gateway.arguments)] == gateway.arguments
 
 
 def lock_holders(gateway: Gateway, name: str) -> set[int]:
-    """Return the pids that hold flock on a file, with 0 for one outside this PID namespace."""
+    """Return the pids that hold flock on a file, or OTHER_CONTAINER if the holder cannot be seen."""
     with suppress(OSError), parent_folder(gateway.state, name) as (folder, leaf):
         file = os.open(leaf, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
-            # The device is not compared, since overlayfs reports another one to stat.
-            row = rf"^\d+: FLOCK +\w+ +WRITE +(\d+) +\w+:\w+:{os.fstat(file).st_ino} "
-            pids = re.findall(row, Path("/proc/locks").read_text(), re.MULTILINE)
-            return {int(pid) for pid in pids} or {0}
+            return listed_lock_holders(os.fstat(file).st_ino) or {OTHER_CONTAINER}
         finally:
             os.close(file)
+
     return set()
+
+
+def listed_lock_holders(inode: int) -> set[int]:
+    """Return the pids that /proc/locks lists with an exclusive flock on the inode."""
+    # A row reads "1: FLOCK  ADVISORY  WRITE PID MAJOR:MINOR:INODE 0 EOF".
+    # The device is not compared, since overlayfs reports another one to stat.
+    row = rf"^\d+: FLOCK +\w+ +WRITE +(\d+) +\w+:\w+:{inode} "
+    pids = re.findall(row, Path("/proc/locks").read_text(), re.MULTILINE)
+    return {int(pid) for pid in pids}
 
 
 @contextmanager
@@ -93,6 +118,7 @@ def parent_folder(state: str, name: str) -> Iterator[tuple[int, str]]:
     """Open the folder that holds state/name, without following a link that the agent could plant."""
     *folders, leaf = name.split("/")
     flags = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
+
     with ExitStack() as stack:
         descriptor = os.open(state, flags)
         stack.callback(os.close, descriptor)
@@ -119,19 +145,22 @@ def remove_stale_files(gateway: Gateway) -> None:
 
 def forwarders(ports: set[int]) -> dict[int, int]:
     """Map the pid of each socat that listens on one of the ports to that port."""
-    return {
-        process.pid: int(listener[1])
-        for process in processes()
-        # Debian's socat is a link to socat1, and either name can be run.
-        if process.name in ("socat", "socat1")
-        for argument in process.argv[1:]
-        if (listener := SOCAT_LISTENER.match(argument)) and int(listener[1]) in ports
-    }
+    found: dict[int, int] = {}
+    for process in processes():
+        if process.name not in SOCAT_NAMES:
+            continue
+
+        for argument in process.argv[1:]:
+            listener = SOCAT_LISTENER.match(argument)
+            if listener and int(listener[1]) in ports:
+                found[process.pid] = int(listener[1])
+
+    return found
 
 
 def end_stale_forwarders(ports: set[int]) -> None:
     """Kill the forwarders on the ports, and wait for the ports to come free."""
-    ended = set()
+    ended: set[int] = set()
     for pid, port in forwarders(ports).items():
         try:
             os.kill(pid, signal.SIGKILL)
@@ -142,7 +171,8 @@ def end_stale_forwarders(ports: set[int]) -> None:
         else:
             log(f"ended stale forwarder on port {port} (pid {pid})")
             ended.add(pid)
-    deadline = time.monotonic() + 2
+
+    deadline = time.monotonic() + PORT_WAIT_SECONDS
     while any(map(has_files_open, ended)) and time.monotonic() < deadline:
         time.sleep(0.01)
 

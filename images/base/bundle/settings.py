@@ -1,4 +1,7 @@
-"""What the entrypoint knows about its agent: the contents of agent.json."""
+"""What the entrypoint knows about its agent: the contents of agent.json.
+
+A gateway is an agent's long-running server, such as `hermes gateway run`.
+"""
 
 import json
 import os
@@ -21,12 +24,14 @@ def log(message: str) -> None:
 class Gateway:
     """How to recognise the agent's gateway, and what a dead one leaves behind."""
 
+    # A gateway is `interpreter script arguments…` or `interpreter -m module arguments…`.
     interpreter: str
     script: str
     module: str
     arguments: list[str]
+
+    # The agent's state folder, and the pid and lock files in it, relative to that folder.
     state: str
-    # Relative to state.
     stale_files: list[str]
 
 

@@ -16,27 +16,50 @@ LEGACY = HOME / ".openclaw-data"
 FOLDERS = ["agents", "credentials", "extensions", "logs", "plugin-runtime-deps", "skills", "workspace"]
 CONFIG = "openclaw.json"
 
+# Open to the sandbox user and group alone. The setgid bit gives new files the folder's group.
+FOLDER_MODE = 0o2770
+PROGRAM_MODE = 0o770
+FILE_MODE = 0o660
+
 
 def main() -> None:
     refuse_link(LEGACY)
     if LEGACY.exists():
-        for entry in LEGACY.iterdir():
-            refuse_link(entry)
-        redirect_links()
-        move(LEGACY, STATE)
-        print(f"legacy layout: migrated, and repaired {repair()} entries")
+        migrate()
+        repaired = repair()
+        print(f"legacy layout: migrated, and repaired {repaired} entries")
     else:
         print("current layout: no repair needed")
 
+    create_folders()
+    create_config()
+
+
+def migrate() -> None:
+    """Move the legacy tree's data into the state folder."""
+    for entry in LEGACY.iterdir():
+        refuse_link(entry)
+
+    redirect_links()
+    move(LEGACY, STATE)
+
+
+def create_folders() -> None:
+    """Make the state folder and those directly in it, leaving their contents alone."""
     for folder in (STATE, *(STATE / name for name in FOLDERS)):
         refuse_link(folder)
         folder.mkdir(exist_ok=True)
-        hand_over(folder, 0o2770)
+        hand_over(folder, FOLDER_MODE)
+
+
+def create_config() -> None:
+    """Install the default config, unless the base has one."""
     config = STATE / CONFIG
     refuse_link(config)
+
     if not config.exists():
         shutil.copyfile(Path(__file__).with_name(CONFIG), config)
-    hand_over(config, 0o660)
+    hand_over(config, FILE_MODE)
 
 
 def refuse_link(path: Path) -> None:
@@ -53,14 +76,19 @@ def walk(root: Path) -> Iterator[Path]:
 
 def redirect_links() -> None:
     """Point each link into the old tree at its data's new place, or drop it if it is in that place."""
-    for link in [path for path in walk(HOME) if path.is_symlink()]:
+    # Listed first, since the loop changes the tree.
+    links = [path for path in walk(HOME) if path.is_symlink()]
+
+    for link in links:
         text = link.readlink()
         target = Path(os.path.normpath(link.parent / text))
-        if LEGACY.name in text.parts and target.is_relative_to(LEGACY):
-            moved = STATE / target.relative_to(LEGACY)
-            link.unlink()
-            if moved != link:
-                link.symlink_to(moved)
+        if LEGACY.name not in text.parts or not target.is_relative_to(LEGACY):
+            continue
+
+        moved = STATE / target.relative_to(LEGACY)
+        link.unlink()
+        if moved != link:
+            link.symlink_to(moved)
 
 
 def move(source: Path, target: Path) -> None:
@@ -77,20 +105,27 @@ def move(source: Path, target: Path) -> None:
 
 
 def repair() -> int:
-    """Give the whole tree to the sandbox user and group. This copies up every file, hence its cost."""
+    """Give the whole tree to the sandbox user and group, and return the number of entries.
+
+    This is costly: a change of owner stores the whole file again, in the new layer.
+    """
     paths = list(walk(STATE))
     for path in paths:
         mode = path.lstat().st_mode
         if stat.S_ISLNK(mode):
             shutil.chown(path, "sandbox", "sandbox", follow_symlinks=False)
         elif stat.S_ISDIR(mode):
-            hand_over(path, 0o2770)
+            hand_over(path, FOLDER_MODE)
+        elif mode & 0o111:
+            hand_over(path, PROGRAM_MODE)
         else:
-            hand_over(path, 0o770 if mode & 0o111 else 0o660)
+            hand_over(path, FILE_MODE)
+
     return len(paths)
 
 
 def hand_over(path: Path, mode: int) -> None:
+    """Give one path to the sandbox user and group, with the mode."""
     shutil.chown(path, "sandbox", "sandbox")
     path.chmod(mode)
 
