@@ -3,6 +3,7 @@
 ROOT     := .cache/debian.tar
 TOOLCHAINS := .cache/toolchains
 DOCKER   := .cache/docker/dockerd
+VENV     := bin/.venv
 STAND_IN := --replace debian:trixie-slim=$(ROOT)
 HELPERS  := internal/helper/executable/prebuilt/linux-amd64 internal/helper/executable/prebuilt/linux-arm64
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
@@ -26,6 +27,7 @@ export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
 build: $(HELPERS)
 	go build -ldflags '$(LDFLAGS)' -o bin/layerproof ./cmd/layerproof
 
+# The static program that runs in containers. The command line embeds one for each architecture.
 internal/helper/executable/prebuilt/linux-%: $(shell find internal/helper -name '*.go' ! -name '*_test.go')
 	GOOS=linux GOARCH=$* go build -buildvcs=false -ldflags '-s -w' -o $@ ./internal/helper/main
 
@@ -36,11 +38,12 @@ bin/buildkitd: tools/go.mod
 engine: $(if $(BUILDKIT_HOST),,bin/buildkitd)
 	@$(if $(BUILDKIT_HOST),,scripts/install runc)
 
+# A Debian image made on this machine, so that no test or demo needs a registry.
 $(ROOT): scripts/debian-root | build engine
 	@scripts/install mmdebstrap debian-archive-keyring
 	scripts/as-root scripts/debian-root $@
 
-# The judge of probes.
+# A real Docker daemon, to which the tests compare what probes do.
 $(DOCKER): scripts/docker-daemon
 	scripts/docker-daemon $(@D) && touch $@
 
@@ -58,7 +61,14 @@ install: build engine
 release: $(HELPERS)
 	scripts/release $(VERSION) '$(LDFLAGS)' $(PLATFORMS)
 
-lint-tools:
+$(VENV)/installed: tools/requirements.txt
+	@scripts/install python3-venv
+	@echo "Installing ruff and mypy into $(VENV)."
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+lint-tools: $(VENV)/installed
 	@scripts/install-tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint 2.12.2
 	@scripts/install-tool actionlint github.com/rhysd/actionlint/cmd/actionlint 1.7.12
 	@scripts/install shellcheck
@@ -68,6 +78,9 @@ lint: lint-tools
 	golangci-lint run
 	actionlint
 	shellcheck scripts/* action/* .ci/run
+	$(VENV)/bin/ruff check --no-cache
+	$(VENV)/bin/ruff format --no-cache --check
+	$(VENV)/bin/mypy --cache-dir=/dev/null
 
 test-tools: test-packages build bin/buildkitd $(ROOT) $(DOCKER)
 
@@ -82,6 +95,7 @@ test: test-tools
 test-images: test-tools
 	scripts/as-root go test -timeout 2h ./e2e/images
 
+# Versions of Node and Gradle that Debian does not have, for test-caches.
 $(TOOLCHAINS):
 	@command -v micromamba > /dev/null || { echo "This needs micromamba on PATH, for Node 24 and Gradle from conda-forge."; exit 1; }
 	rm -rf $@.partial
