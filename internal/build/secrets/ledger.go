@@ -94,6 +94,7 @@ func (l *Ledger) Begin(b Build) (*Entry, error) {
 	return entry, entry.record(false)
 }
 
+// chooseSalt gives the salt of a build that was found clean, or else one that has only been used with today's values.
 func (l *Ledger) chooseSalt(b Build, r *reader, clearanceKey string) (string, error) {
 	values, err := r.fingerprint(b.Values)
 	if err != nil {

@@ -52,7 +52,8 @@ func (r *Redactor) add(secret string) {
 
 	// A step may print a file of several lines in part, or with a prefix on each.
 	for line := range strings.Lines(whole) {
-		if line = strings.TrimSpace(line); len(line) >= MinLength && line != whole {
+		line = strings.TrimSpace(line)
+		if len(line) >= MinLength && line != whole {
 			r.values = append(r.values, line)
 		}
 	}

@@ -42,6 +42,7 @@ func (l *log) append(output []byte) {
 	}
 }
 
+// spill moves the start of the recent output to the spool. It keeps back an end in which a secret may have begun.
 func (l *log) spill() {
 	text := string(l.recent)
 	cut := l.redactor.SafeCut(text)
@@ -132,9 +133,11 @@ func (s *spool) add(text string) (*io.SectionReader, bool) {
 }
 
 func (s *spool) create() (err error) {
-	if s.dir, err = s.tempDir(); err != nil {
+	s.dir, err = s.tempDir()
+	if err != nil {
 		return err
 	}
+
 	s.file, err = os.Create(filepath.Join(s.dir, "log"))
 	return err
 }

@@ -44,13 +44,14 @@ type Recorder struct {
 	steps []report.Step // once the build has finished
 }
 
+// record is what is known of one node so far.
 type record struct {
 	started time.Time
 	elapsed time.Duration
 	status  report.StepStatus
 	log     log
-	trailer *helper.Trailer
-	task    *progress.Task
+	trailer *helper.Trailer // of a RUN that was measured
+	task    *progress.Task  // its line on the display, while it runs
 }
 
 // NewRecorder gives a recorder, which must be closed.
@@ -111,7 +112,9 @@ func (r *Recorder) title(step *plan.Step) string {
 	return fmt.Sprintf("%s:%d %s", r.opts.Name, step.Line, phrase.Shorten(step.Instruction, 80))
 }
 
-// isNews sorts out BuildKit's reports of fetching, unpacking or exporting a node's layer. They look as if the node had
+// isNews reports whether a status should replace the one that the node has.
+//
+// BuildKit also reports when it fetches, unpacks or exports a node's layer. Such reports look as if the node had
 // run, and come before or after its real end.
 func (rec *record) isNews(status report.StepStatus) bool {
 	switch {
@@ -131,61 +134,105 @@ func (rec *record) endTask() {
 	}
 }
 
-// Finish gives the steps. The bytes are left for whoever has the layers.
+// Finish gives the steps. Built says whether the build succeeded. Their sizes are left for whoever has the layers.
 func (r *Recorder) Finish(built bool) []report.Step {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+
 	for _, rec := range r.nodes {
 		rec.endTask()
 	}
+
 	critical := r.criticalPath()
-	steps := make([]report.Step, len(r.plan.Steps))
+	r.steps = make([]report.Step, len(r.plan.Steps))
 	for i, s := range r.plan.Steps {
-		steps[i] = r.step(s, built)
-		steps[i].Critical = critical[s.Node()]
+		r.steps[i] = r.step(s, built)
+		r.steps[i].Critical = critical[s.Node()]
 	}
-	r.steps = steps
-	return steps
+	return r.steps
 }
 
+// step sums up the nodes of one instruction.
 func (r *Recorder) step(s *plan.Step, built bool) report.Step {
-	step := report.Step{File: r.plan.File, Line: s.Line, Stage: s.Stage, Instruction: s.Instruction, Status: r.nodes[s.Node()].status}
-	var elapsed time.Duration
-	var started time.Time
-	for _, n := range s.Nodes {
-		rec := r.nodes[n]
-		if elapsed += rec.elapsed; started.IsZero() || !rec.started.IsZero() && rec.started.Before(started) {
-			started = rec.started
-		}
-		if rec.status == report.Failed || rec.status == report.Ran && step.Status == report.Cached && len(n.Inputs) > 0 {
-			step.Status = rec.status
-		}
+	step := report.Step{
+		File:        r.plan.File,
+		Line:        s.Line,
+		Stage:       s.Stage,
+		Instruction: s.Instruction,
+		Status:      r.status(s, built),
 	}
-	if step.Status == "" && built {
-		step.Status = report.Done
+
+	if started, elapsed := r.timing(s); !started.IsZero() {
+		step.Start = new(max(0, started.Sub(r.opts.Zero).Seconds()))
+		step.Seconds = new(elapsed.Seconds())
 	}
-	if step.Status = cmp.Or(step.Status, report.Stopped); !started.IsZero() {
-		step.Start, step.Seconds = new(max(0, started.Sub(r.opts.Zero).Seconds())), new(elapsed.Seconds())
-	}
-	if t := r.nodes[s.Node()].trailer; t != nil {
-		step.CPU, step.PeakMemory = new(t.CPU.Seconds()), &t.PeakMemory
+	if trailer := r.nodes[s.Node()].trailer; trailer != nil {
+		step.CPU = new(trailer.CPU.Seconds())
+		step.PeakMemory = &trailer.PeakMemory
 	}
 	return step
 }
 
-// criticalPath gives the chain of dependent nodes that took longest.
-func (r *Recorder) criticalPath() map[*plan.Node]bool {
-	total, via := map[*plan.Node]time.Duration{}, map[*plan.Node]*plan.Node{}
-	for _, n := range r.plan.Nodes() {
-		for _, in := range n.Inputs {
-			if via[n] == nil || total[in] > total[via[n]] {
-				via[n] = in
+// status is that of the step's main node, unless another of its nodes failed or did real work.
+func (r *Recorder) status(s *plan.Step, built bool) report.StepStatus {
+	status := r.nodes[s.Node()].status
+	for _, n := range s.Nodes {
+		switch r.nodes[n].status {
+		case report.Failed:
+			status = report.Failed
+		case report.Ran:
+			// A node without inputs only supplies files, such as a here-document's.
+			if status == report.Cached && len(n.Inputs) > 0 {
+				status = report.Ran
 			}
 		}
-		total[n] = total[via[n]] + r.nodes[n].elapsed
 	}
+
+	switch {
+	case status != "":
+		return status
+	case built:
+		return report.Done // the engine had no need to mention it
+	default:
+		return report.Stopped
+	}
+}
+
+// timing gives when the first of a step's nodes started, which is zero if none did, and how long they took in all.
+func (r *Recorder) timing(s *plan.Step) (started time.Time, elapsed time.Duration) {
+	for _, n := range s.Nodes {
+		rec := r.nodes[n]
+		if rec.started.IsZero() {
+			continue
+		}
+
+		elapsed += rec.elapsed
+		if started.IsZero() || rec.started.Before(started) {
+			started = rec.started
+		}
+	}
+	return started, elapsed
+}
+
+// criticalPath gives the chain of dependent nodes that took longest.
+func (r *Recorder) criticalPath() map[*plan.Node]bool {
+	total := map[*plan.Node]time.Duration{} // of the longest chain that ends at each node
+	slowestInput := map[*plan.Node]*plan.Node{}
+
+	// Each node comes after its inputs.
+	for _, n := range r.plan.Nodes() {
+		var slowest *plan.Node
+		for _, in := range n.Inputs {
+			if slowest == nil || total[in] > total[slowest] {
+				slowest = in
+			}
+		}
+		slowestInput[n] = slowest
+		total[n] = total[slowest] + r.nodes[n].elapsed
+	}
+
 	path := map[*plan.Node]bool{}
-	for n := r.plan.Root; n != nil; n = via[n] {
+	for n := r.plan.Root; n != nil; n = slowestInput[n] {
 		path[n] = true
 	}
 	return path
