@@ -1,4 +1,5 @@
-// Package engine states what Layerproof needs of BuildKit and of Dagger: to build a graph, and to run the helper.
+// Package engine states what Layerproof needs of a build engine: to build a graph, and to run the helper program in a
+// container. The packages beneath it, buildkit and dagger, are the two engines.
 package engine
 
 import (
@@ -53,7 +54,7 @@ type Build struct {
 	Timed bool
 }
 
-// Event is news of a node. A Status says that the node has ended.
+// Event is something that happened to a node: it started, it printed something, or it ended. Only the last has a Status.
 type Event struct {
 	Node    *plan.Node
 	Started bool
@@ -63,7 +64,7 @@ type Event struct {
 	Trailer *helper.Trailer
 }
 
-// Sink takes the blobs of an engine's export, in any order and at once.
+// Sink takes the blobs of an engine's export. They come in any order, and several at a time.
 type Sink interface {
 	// Wants is false for a blob that need not be sent.
 	Wants(blob digest.Digest) bool
@@ -96,13 +97,19 @@ func (e *Export) Collect(ctx context.Context, img *oci.Image, sink Sink) error {
 	for _, layer := range img.Manifest.Layers {
 		e.Blobs = append(e.Blobs, layer.Digest)
 	}
-	wanted := func(i int) bool { return slices.Index(e.Blobs, e.Blobs[i]) == i && sink.Wants(e.Blobs[i]) }
+
+	wanted := func(i int) bool {
+		// An image may list one layer several times.
+		isFirstUse := slices.Index(e.Blobs, e.Blobs[i]) == i
+		return isFirstUse && sink.Wants(e.Blobs[i])
+	}
 	return image.EachLayer(ctx, img, wanted, func(ctx context.Context, i int) error {
-		r, err := img.Blobs(ctx, img.Manifest.Layers[i])
+		content, err := img.Blobs(ctx, img.Manifest.Layers[i])
 		if err != nil {
 			return err
 		}
-		defer r.Close()
-		return sink.Take(ctx, e.Blobs[i], r)
+		defer content.Close()
+
+		return sink.Take(ctx, e.Blobs[i], content)
 	})
 }

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/containerd/containerd/v2/core/content"
@@ -20,38 +17,38 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/layerproof/layerproof/internal/engine"
-	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/plan"
-	"github.com/layerproof/layerproof/report"
 )
 
 // Build implements engine.Engine.
-func (e *Engine) Build(ctx context.Context, b engine.Build) (export engine.Export, err error) {
+func (e *Engine) Build(ctx context.Context, b engine.Build) (engine.Export, error) {
 	if err := e.Connect(ctx); err != nil {
-		return export, err
+		return engine.Export{}, err
 	}
 
-	d := e.newDefinition()
-	d.reads = b.Plan.Reads
-	if d.helper, err = e.stepHelper(ctx, b.Plan); err != nil {
-		return export, err
-	}
-	def, err := d.marshal(b.Plan.Root)
+	helperFolder, err := e.stepHelper(ctx, b.Plan)
 	if err != nil {
-		return export, err
+		return engine.Export{}, err
+	}
+
+	g := e.newGraph()
+	g.reads = b.Plan.Reads
+	g.helper = helperFolder
+	def, err := g.marshal(b.Plan.Root)
+	if err != nil {
+		return engine.Export{}, err
 	}
 
 	dir, err := e.store.TempDir()
 	if err != nil {
-		return export, err
+		return engine.Export{}, err
 	}
 	defer os.RemoveAll(dir)
 
 	receiver, err := newReceiver(ctx, dir, b.Sink)
 	if err != nil {
-		return export, err
+		return engine.Export{}, err
 	}
-	return e.build(ctx, b, &exporter{engine: e, graph: d, def: def, receiver: receiver, finished: make(chan digest.Digest, 1)})
+	return e.build(ctx, b, &exporter{engine: e, graph: g, def: def, receiver: receiver, finished: make(chan digest.Digest, 1)})
 }
 
 // build is the main build. It runs the steps and exports the layer cache, and leaves the layers to the exporter.
@@ -78,7 +75,7 @@ func (e *Engine) build(ctx context.Context, b engine.Build, x *exporter) (export
 
 	// The refusal is kept here, since an error loses its type on the way through the daemon.
 	var refusal error
-	_, err = e.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (result *gateway.Result, err error) {
+	_, err = e.client.Build(ctx, opt, product, func(ctx context.Context, c gateway.Client) (result *gateway.Result, err error) {
 		export, err = x.run(ctx, func(ctx context.Context) (err error) {
 			result, err = solve(ctx, c, x.def)
 			return err
@@ -109,14 +106,32 @@ func solve(ctx context.Context, c gateway.Client, def *pb.Definition) (*gateway.
 	return c.Solve(ctx, request)
 }
 
-func (e *Engine) solveOpt(d *definition) client.SolveOpt {
-	return client.SolveOpt{
-		LocalMounts: d.folders, OCIStores: map[string]content.Store{storeID: e.content},
-		Session: slices.Clone(e.sessions), AllowedEntitlements: e.opts.Allow,
-		FrontendAttrs: map[string]string{}, // the client adds its cache settings to this
+// evaluate is the simplest build: it carries out a definition, with no layer cache.
+func evaluate(def *pb.Definition) gateway.BuildFunc {
+	return func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+		return c.Solve(ctx, gateway.SolveRequest{Definition: def, Evaluate: true})
 	}
 }
 
+// solveOpt gives the daemon access to the folders and images that a graph reads.
+func (e *Engine) solveOpt(g *graph) client.SolveOpt {
+	return client.SolveOpt{
+		LocalMounts:         g.folders,
+		OCIStores:           map[string]content.Store{storeID: e.content},
+		Session:             slices.Clone(e.sessions),
+		AllowedEntitlements: e.opts.Allow,
+		FrontendAttrs:       map[string]string{}, // the client adds its cache settings to this
+	}
+}
+
+// internalSolveOpt is for a build that the user did not ask for, and that stays out of the daemon's history.
+func (e *Engine) internalSolveOpt(g *graph) client.SolveOpt {
+	opt := e.solveOpt(g)
+	opt.Internal = true
+	return opt
+}
+
+// secretStore has the values of a build's secrets, by id.
 type secretStore map[string][]byte
 
 func (s secretStore) GetSecret(_ context.Context, id string) ([]byte, error) {
@@ -124,86 +139,4 @@ func (s secretStore) GetSecret(_ context.Context, id string) ([]byte, error) {
 		return value, nil
 	}
 	return nil, secrets.ErrNotFound
-}
-
-// watcher turns the daemon's progress into events.
-type watcher struct {
-	nodes    map[digest.Digest][]*plan.Node
-	observe  func(engine.Event)
-	measured bool
-	logs     map[digest.Digest]string // the end of each, for the trailer
-	failure  error                    // the first *engine.StepError
-	early    map[*plan.Node]bool      // those whose layers may be exported ahead
-	offer    func(digest.Digest)
-}
-
-func newWatcher(b engine.Build, x *exporter) *watcher {
-	w := &watcher{
-		nodes:    x.graph.nodes,
-		observe:  b.Observe,
-		measured: slices.ContainsFunc(b.Plan.Runs(), func(n *plan.Node) bool { return n.Salt != "" }),
-		logs:     map[digest.Digest]string{},
-		early:    map[*plan.Node]bool{},
-		offer:    x.offer,
-	}
-
-	for n := b.Plan.Root.Parent(); n != nil && !b.Timed; n = n.Parent() {
-		w.early[n] = true
-	}
-	return w
-}
-
-func (w *watcher) emit(vertex digest.Digest, event engine.Event) {
-	for _, n := range w.nodes[vertex] {
-		event.Node = n
-		w.observe(event)
-	}
-}
-
-func (w *watcher) update(s *client.SolveStatus) {
-	for _, l := range s.Logs {
-		w.emit(l.Vertex, engine.Event{Output: l.Data})
-		if w.measured && l.Stream == 2 {
-			tail := w.logs[l.Vertex] + string(l.Data)
-			w.logs[l.Vertex] = tail[max(0, len(tail)-4096):]
-			if _, trailer := helper.CutTrailer(tail); trailer != nil {
-				w.emit(l.Vertex, engine.Event{Trailer: trailer})
-			}
-		}
-	}
-	for _, v := range s.Vertexes {
-		if v.Started == nil || len(w.nodes[v.Digest]) == 0 {
-			continue
-		}
-		if v.Completed == nil {
-			w.emit(v.Digest, engine.Event{Started: true})
-			continue
-		}
-		event := engine.Event{Status: report.Ran, Elapsed: v.Completed.Sub(*v.Started)}
-		node := w.nodes[v.Digest][0]
-		switch {
-		case strings.HasSuffix(v.Error, context.Canceled.Error()):
-			event.Status = report.Stopped
-		case v.Error != "":
-			if event.Status = report.Failed; w.failure == nil {
-				w.failure = &engine.StepError{Node: node, Err: plainError(v.Error)}
-			}
-		case v.Cached:
-			event.Status = report.Cached
-		case node.Op.GetSource() != nil:
-			// A source is looked at on every build, and is reported alike whether or not it was then fetched.
-			event.Status = report.Done
-		case event.Elapsed >= slowStep && w.early[node]:
-			w.offer(v.Digest)
-		}
-		w.emit(v.Digest, event)
-	}
-}
-
-// plainError drops the command, which the step's line already shows.
-func plainError(message string) error {
-	if _, code, ok := strings.Cut(message, "did not complete successfully: exit code: "); ok {
-		return fmt.Errorf("exit code %s", code)
-	}
-	return errors.New(message)
 }

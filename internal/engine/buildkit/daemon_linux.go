@@ -15,40 +15,43 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Daemon is a private buildkitd.
+// Daemon is a private buildkitd: one that Layerproof starts for a run, and stops after it.
 type Daemon struct {
 	Address string
 
-	cmd     *exec.Cmd
-	exited  chan struct{}
-	lock    *flock.Flock
-	sockets string
+	cmd       *exec.Cmd
+	exited    chan struct{}
+	lock      *flock.Flock
+	socketDir string
 }
 
 // StartDaemon starts a buildkitd whose state is in dir. Only one can use that state, so it waits for any other, and
 // calls waiting if it must.
 func StartDaemon(ctx context.Context, dir string, waiting func()) (*Daemon, error) {
-	program, err := findPrograms()
+	program, err := findBuildkitd()
 	if err != nil {
 		return nil, noEngine(err.Error())
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	d := &Daemon{exited: make(chan struct{}), lock: flock.New(filepath.Join(dir, "daemon.lock"))}
+
+	d := &Daemon{exited: make(chan struct{}), lock: daemonLock(dir)}
 	if locked, _ := d.lock.TryLock(); !locked {
 		waiting()
 		if _, err := d.lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
+
 	if err := d.start(ctx, program, dir); err != nil {
 		return nil, errors.Join(err, d.Stop())
 	}
 	return d, nil
 }
 
-func findPrograms() (string, error) {
+// findBuildkitd gives the daemon's program, if this machine has all that it needs.
+func findBuildkitd() (string, error) {
 	if os.Geteuid() != 0 {
 		return "", errors.New("a private buildkitd needs root")
 	}
@@ -57,11 +60,14 @@ func findPrograms() (string, error) {
 			return "", fmt.Errorf("a private buildkitd needs %s, which is not on PATH", name)
 		}
 	}
+
 	if self, err := os.Executable(); err == nil {
-		if program, err := exec.LookPath(filepath.Join(filepath.Dir(self), "buildkitd")); err == nil {
+		beside := filepath.Join(filepath.Dir(self), "buildkitd")
+		if program, err := exec.LookPath(beside); err == nil {
 			return program, nil
 		}
 	}
+
 	program, err := exec.LookPath("buildkitd")
 	if err != nil {
 		return "", errors.New("there is no buildkitd beside layerproof or on PATH (`make` builds one)")
@@ -70,52 +76,94 @@ func findPrograms() (string, error) {
 }
 
 func (d *Daemon) start(ctx context.Context, program, dir string) error {
-	// The folder's mode keeps the socket for its owner. A socket's path has room for about 100 bytes.
-	d.sockets = filepath.Join(dir, "run")
-	err := errors.Join(os.RemoveAll(d.sockets), os.Mkdir(d.sockets, 0o700))
-	if len(d.sockets) > 80 {
-		d.sockets, err = os.MkdirTemp("/tmp", "layerproof-")
-	}
-	if err != nil {
+	if err := d.makeSocketDir(dir); err != nil {
 		return err
 	}
-	socket := filepath.Join(d.sockets, "buildkitd.sock")
+	socket := filepath.Join(d.socketDir, "buildkitd.sock")
 	d.Address = "unix://" + socket
+
 	log, err := os.Create(daemonLog(dir))
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	// In namespaces of its own, the daemon takes every container and mount with it, however it ends.
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", program,
-		"--config", os.DevNull, "--root", filepath.Join(dir, "state"), "--addr", d.Address, "--otel-socket-path", filepath.Join(d.sockets, "otel.sock"),
-		"--oci-worker=true", "--oci-worker-net=host", "--containerd-worker=false",
-		"--allow-insecure-entitlement=network.host", "--allow-insecure-entitlement=security.insecure")
+
+	cmd := d.command(ctx, program, dir)
+	cmd.Stdout = log
+	cmd.Stderr = log
+	if err := d.spawn(cmd); err != nil {
+		return noEngine(err.Error())
+	}
+	d.cmd = cmd
+
+	return d.waitUntilListening(ctx, socket, dir)
+}
+
+// makeSocketDir makes a folder whose mode keeps the daemon's sockets for their owner.
+func (d *Daemon) makeSocketDir(dir string) error {
+	const longest = 80 // a socket's whole path has room for about 100 bytes
+
+	d.socketDir = filepath.Join(dir, "run")
+	err := errors.Join(os.RemoveAll(d.socketDir), os.Mkdir(d.socketDir, 0o700))
+	if len(d.socketDir) > longest {
+		d.socketDir, err = os.MkdirTemp("/tmp", "layerproof-")
+	}
+	return err
+}
+
+// command runs the daemon in namespaces of its own, so that it takes every container and mount with it, however it ends.
+func (d *Daemon) command(ctx context.Context, program, dir string) *exec.Cmd {
+	cmd := exec.CommandContext(context.WithoutCancel(ctx),
+		"unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+		program,
+		"--config", os.DevNull,
+		"--root", daemonState(dir),
+		"--addr", d.Address,
+		"--otel-socket-path", filepath.Join(d.socketDir, "otel.sock"),
+		"--oci-worker=true",
+		"--oci-worker-net=host",
+		"--containerd-worker=false",
+		"--allow-insecure-entitlement=network.host",
+		"--allow-insecure-entitlement=security.insecure",
+	)
+
+	// By default, the daemon cuts off a step's output when it is long or fast.
 	cmd.Env = append(os.Environ(), "BUILDKIT_STEP_LOG_MAX_SIZE=-1", "BUILDKIT_STEP_LOG_MAX_SPEED=-1")
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	return cmd
+}
+
+// spawn starts the command, and closes d.exited when it has ended.
+func (d *Daemon) spawn(cmd *exec.Cmd) error {
 	started := make(chan error)
 	go func() {
 		// The death signal is sent when the starting thread ends, so that thread must outlive the daemon.
 		runtime.LockOSThread()
 		defer close(d.exited)
+
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait() // the log says why it ended
 		}
 	}()
-	if err := <-started; err != nil {
-		return noEngine(err.Error())
-	}
-	d.cmd = cmd
-	for deadline := time.After(time.Minute); ; {
-		if conn, err := new(net.Dialer).DialContext(ctx, "unix", socket); err == nil {
+	return <-started
+}
+
+func (d *Daemon) waitUntilListening(ctx context.Context, socket, dir string) error {
+	var dialer net.Dialer
+	deadline := time.After(time.Minute)
+
+	for {
+		if conn, err := dialer.DialContext(ctx, "unix", socket); err == nil {
 			return conn.Close()
 		}
+
 		select {
 		case <-d.exited:
-			return privateFault(dir, "did not start", lastWords(dir))
+			return privateFault(dir, "did not start", exitReason(dir))
 		case <-deadline:
-			return privateFault(dir, "did not answer within a minute", lastWords(dir))
+			return privateFault(dir, "did not answer within a minute", exitReason(dir))
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-time.After(10 * time.Millisecond):
@@ -126,18 +174,23 @@ func (d *Daemon) start(ctx context.Context, program, dir string) error {
 // Stop ends the daemon, and keeps its cache.
 func (d *Daemon) Stop() error {
 	if d.cmd != nil {
-		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-			select {
-			case <-d.exited:
-				continue
-			default:
-			}
-			_ = syscall.Kill(-d.cmd.Process.Pid, signal) // it may have just ended
-			select {
-			case <-d.exited:
-			case <-time.After(10 * time.Second):
-			}
-		}
+		d.signalAndWait(syscall.SIGTERM)
+		d.signalAndWait(syscall.SIGKILL)
 	}
-	return errors.Join(os.RemoveAll(d.sockets), d.lock.Unlock())
+	return errors.Join(os.RemoveAll(d.socketDir), d.lock.Unlock())
+}
+
+// signalAndWait gives the daemon's process group a signal, and some time to end. It does nothing if the daemon has ended.
+func (d *Daemon) signalAndWait(signal syscall.Signal) {
+	select {
+	case <-d.exited:
+		return
+	default:
+	}
+
+	_ = syscall.Kill(-d.cmd.Process.Pid, signal) // it may have just ended
+	select {
+	case <-d.exited:
+	case <-time.After(10 * time.Second):
+	}
 }

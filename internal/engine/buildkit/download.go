@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 
-	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/solver/pb"
 
 	"github.com/layerproof/layerproof/internal/engine"
@@ -29,25 +28,21 @@ func (e *Engine) explainDownload(ctx context.Context, failure error) error {
 	unchecked := &plan.Node{Op: step.Node.Op.CloneVT()}
 	delete(unchecked.Op.GetSource().Attrs, pb.AttrHTTPChecksum)
 
-	err := e.evaluate(ctx, unchecked)
+	err := e.tryNode(ctx, unchecked)
 	if err == nil || !badStatus.MatchString(err.Error()) {
 		return failure
 	}
 	return &engine.StepError{Node: step.Node, Err: errors.New(badStatus.FindString(err.Error()))}
 }
 
-// evaluate has the daemon carry out a node, and exports nothing.
-func (e *Engine) evaluate(ctx context.Context, n *plan.Node) error {
-	d := e.newDefinition()
-	def, err := d.marshal(n)
+// tryNode has the daemon carry out a node, and exports nothing.
+func (e *Engine) tryNode(ctx context.Context, n *plan.Node) error {
+	g := e.newGraph()
+	def, err := g.marshal(n)
 	if err != nil {
 		return err
 	}
 
-	opt := e.solveOpt(d)
-	opt.Internal = true // keeps it out of the daemon's history
-	_, err = e.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		return c.Solve(ctx, gateway.SolveRequest{Definition: def, Evaluate: true})
-	}, nil)
+	_, err = e.client.Build(ctx, e.internalSolveOpt(g), product, evaluate(def), nil)
 	return err
 }

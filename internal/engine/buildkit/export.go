@@ -7,7 +7,6 @@ import (
 
 	"github.com/moby/buildkit/client"
 	"github.com/moby/buildkit/exporter/containerimage/exptypes"
-	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/solver/pb"
 	"github.com/opencontainers/go-digest"
 	"golang.org/x/sync/errgroup"
@@ -25,7 +24,7 @@ const slowStep = time.Second
 // core busy. And the sink has seen every layer before the daemon exports a layer cache, which it does last.
 type exporter struct {
 	engine   *Engine
-	graph    *definition
+	graph    *graph
 	def      *pb.Definition
 	receiver *receiver
 
@@ -99,8 +98,7 @@ func upTo(def *pb.Definition, vertex digest.Digest) (*pb.Definition, error) {
 
 // export sends the result of a definition to the receiver, and gives the digest of its manifest.
 func (x *exporter) export(ctx context.Context, def *pb.Definition) (digest.Digest, error) {
-	opt := x.engine.solveOpt(x.graph)
-	opt.Internal = true // keeps it out of the daemon's history
+	opt := x.engine.internalSolveOpt(x.graph)
 	opt.Exports = []client.ExportEntry{{
 		Type:        client.ExporterOCI,
 		OutputStore: x.receiver,
@@ -108,9 +106,7 @@ func (x *exporter) export(ctx context.Context, def *pb.Definition) (digest.Diges
 		Attrs: map[string]string{"tar": "false", "compression": "uncompressed"},
 	}}
 
-	response, err := x.engine.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		return c.Solve(ctx, gateway.SolveRequest{Definition: def, Evaluate: true})
-	}, nil)
+	response, err := x.engine.client.Build(ctx, opt, product, evaluate(def), nil)
 	if err != nil {
 		return "", err
 	}

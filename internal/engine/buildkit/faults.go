@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,7 +31,7 @@ func (e *Engine) explain(ctx context.Context, err error) error {
 	dir := daemonDir(e.store)
 	switch {
 	case e.daemon != nil && lost:
-		return privateFault(dir, "ended, and may have been killed or run out of memory", lastWords(dir))
+		return privateFault(dir, "ended, and may have been killed or run out of memory", exitReason(dir))
 	case e.daemon != nil && showsDamage(dir, err.Error()):
 		return privateFault(dir, "could not use its own state", err.Error())
 	case lost:
@@ -45,13 +44,14 @@ func (e *Engine) explain(ctx context.Context, err error) error {
 // which a new cache mount is filled.
 var missingState = regexp.MustCompile(`failed to (create|get) snapshot|snapshot \S+ does not exist|blob not found|checksum of ref \S+ "/cache": not found`)
 
+// showsDamage reports whether an error's message points at the private daemon's own state. A full disk does not.
 func showsDamage(dir, message string) bool {
 	if strings.Contains(message, syscall.ENOSPC.Error()) {
 		return false
 	}
 
 	// What is beneath a snapshot's fs/ is a file of the image, about which a step may well be mistaken.
-	namesOwnFile := strings.Contains(message, filepath.Join(dir, "state")) && !strings.Contains(message, "/fs/")
+	namesOwnFile := strings.Contains(message, daemonState(dir)) && !strings.Contains(message, "/fs/")
 	return namesOwnFile || missingState.MatchString(message)
 }
 
@@ -61,10 +61,8 @@ func privateFault(dir, what, cause string) error {
 		what, cause, daemonLog(dir))
 }
 
-func daemonLog(dir string) string { return filepath.Join(dir, "daemon.log") }
-
-// lastWords gives the line of the daemon's log that says why it ended.
-func lastWords(dir string) string {
+// exitReason gives the line of the daemon's log that says why it ended.
+func exitReason(dir string) string {
 	log, _ := os.ReadFile(daemonLog(dir)) // the message stands without it
 	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
 
@@ -78,6 +76,7 @@ func lastWords(dir string) string {
 	return lines[len(lines)-1]
 }
 
+// noEngine is the error for a machine that cannot run a private daemon.
 func noEngine(why string) error {
 	return fmt.Errorf(`no engine: BUILDKIT_HOST is not set, and %s.
 Either use Dagger, with PATH as your clone of Layerproof:

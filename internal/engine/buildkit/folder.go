@@ -2,12 +2,14 @@ package buildkit
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -22,8 +24,8 @@ import (
 )
 
 // folderSource gives the source that has the daemon fetch some paths of a folder. Nil stands for all of it.
-func (d *definition) folderSource(folder *plan.Folder, reads []string) (*pb.Op, error) {
-	attrs := map[string]string{pb.AttrLocalUniqueID: d.engine.id}
+func (g *graph) folderSource(folder *plan.Folder, reads []string) (*pb.Op, error) {
+	attrs := map[string]string{pb.AttrLocalUniqueID: g.engine.id}
 	for key, patterns := range map[string][]string{pb.AttrExcludePatterns: folder.Excludes, pb.AttrFollowPaths: reads} {
 		if len(patterns) == 0 {
 			continue
@@ -40,21 +42,24 @@ func (d *definition) folderSource(folder *plan.Folder, reads []string) (*pb.Op, 
 	if err != nil {
 		return nil, err
 	}
-	name := "folder-" + digest.FromString(path.Join(slices.Concat([]string{folder.Dir}, folder.Excludes, reads)...)).Encoded()[:16]
+
+	// Each selection of a folder's files is a source of its own.
+	selection := path.Join(slices.Concat([]string{folder.Dir}, folder.Excludes, reads)...)
+	name := "folder-" + digest.FromString(selection).Encoded()[:16]
 
 	if snapshot := folder.Snapshot(reads); snapshot == nil {
 		// Nothing vouches for the daemon's copy, so every file is sent.
 		attrs[pb.AttrLocalDiffer] = pb.AttrLocalDifferNone
 	} else {
-		sent := &sentFolder{FS: files, dir: folder.Dir, snapshot: snapshot, cache: d.engine.store, key: "sent " + name}
-		if err := sent.chooseCopy(d.engine.id); err != nil {
+		sent := &sentFolder{files: files, dir: folder.Dir, snapshot: snapshot, cache: g.engine.store, key: "sent " + name}
+		if err := sent.chooseCopy(g.engine.id); err != nil {
 			return nil, err
 		}
 		attrs[pb.AttrSharedKeyHint] = sent.copyName
 		files = sent
 	}
 
-	d.folders[name] = files
+	g.folders[name] = files
 	return &pb.Op{Op: &pb.Op_Source{Source: &pb.SourceOp{Identifier: "local://" + name, Attrs: attrs}}}, nil
 }
 
@@ -64,7 +69,7 @@ func (d *definition) folderSource(folder *plan.Folder, reads []string) (*pb.Op, 
 // it misses an edit that keeps both. We record the content that each name, size and time has stood for in a copy, and
 // have the daemon start a new copy as soon as one would stand for another.
 type sentFolder struct {
-	fsutil.FS
+	files    fsutil.FS
 	dir      string
 	snapshot *plan.Snapshot
 	cache    plan.Cache
@@ -77,7 +82,8 @@ type sentFolder struct {
 // daemonCopy is the record of a copy. One without contents is retired.
 type daemonCopy struct {
 	Name string
-	// Contents has every version that was sent, not just the last, since builds at once leave the daemon several copies.
+	// Contents maps a hash of a file's name, size and time to a hash of its content. It has every version that was sent,
+	// not just the last, since builds at once leave the daemon several copies.
 	Contents map[uint64]uint64
 }
 
@@ -131,11 +137,16 @@ func (s *sentFolder) retire() (err error) {
 	return err
 }
 
+// Walk implements fsutil.FS.
+func (s *sentFolder) Walk(ctx context.Context, target string, visit fs.WalkDirFunc) error {
+	return s.files.Walk(ctx, target, visit)
+}
+
 // Open implements fsutil.FS. Its caller sends an empty file when Open fails, so a failure is kept for Read to give.
 func (s *sentFolder) Open(name string) (io.ReadCloser, error) {
 	listed, isListed := s.snapshot.File(name)
 	if isListed && (listed.Err != nil || !listed.Mode.IsRegular()) {
-		return s.FS.Open(name) // a socket, or a file that no step reads
+		return s.files.Open(name) // a socket, or a file that no step reads
 	}
 
 	file, err := os.Open(filepath.Join(s.dir, name))
@@ -170,6 +181,7 @@ func (f *sentFile) isAsListed() bool {
 
 func (f *sentFile) Close() error { return f.file.Close() }
 
+// failedFile gives its error on every Read.
 type failedFile struct{ err error }
 
 func (f failedFile) Read([]byte) (int, error) { return 0, f.err }

@@ -14,11 +14,14 @@ import (
 	"github.com/moby/buildkit/cmd/buildctl/build"
 )
 
+// parseLayerCaches reads the values of --cache-from and --cache-to.
 func parseLayerCaches(from, to []string) (imports, exports []client.CacheOptionsEntry, err error) {
-	if imports, err = build.ParseImportCache(spellOut(from)); err != nil {
+	imports, err = build.ParseImportCache(expandShortForms(from))
+	if err != nil {
 		return nil, nil, fmt.Errorf("--cache-from: %w", err)
 	}
-	if exports, err = build.ParseExportCache(spellOut(to)); err != nil {
+	exports, err = build.ParseExportCache(expandShortForms(to))
+	if err != nil {
 		return nil, nil, fmt.Errorf("--cache-to: %w", err)
 	}
 
@@ -30,11 +33,13 @@ func parseLayerCaches(from, to []string) (imports, exports []client.CacheOptions
 	}
 
 	for _, c := range slices.Concat(imports, exports) {
-		if c.Type == "inline" {
+		switch c.Type {
+		case "inline":
 			return nil, nil, errors.New("type=inline cannot be used, since Layerproof writes the image itself; use type=registry")
-		}
-		if _, err := reference.ParseNormalizedNamed(c.Attrs["ref"]); c.Type == "registry" && err != nil {
-			return nil, nil, fmt.Errorf("the layer cache's ref %q: %w", c.Attrs["ref"], err)
+		case "registry":
+			if _, err := reference.ParseNormalizedNamed(c.Attrs["ref"]); err != nil {
+				return nil, nil, fmt.Errorf("the layer cache's ref %q: %w", c.Attrs["ref"], err)
+			}
 		}
 	}
 	return imports, exports, nil
@@ -46,8 +51,8 @@ func lacksFolder(entries []client.CacheOptionsEntry, attribute string) bool {
 	})
 }
 
-// spellOut expands buildx's short form, a bare reference.
-func spellOut(entries []string) []string {
+// expandShortForms writes out each entry that is a bare reference, which buildx takes for a registry.
+func expandShortForms(entries []string) []string {
 	entries = slices.Clone(entries)
 	for i, entry := range entries {
 		if !strings.Contains(entry, "=") {

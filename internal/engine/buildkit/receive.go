@@ -24,54 +24,72 @@ import (
 // the sink has is never sent. A small one may be the manifest or the config, which only the end of the export tells,
 // so it waits in a folder.
 type receiver struct {
+	// Store completes the interface. An export calls only Writer.
 	content.Store
+
 	dir  string
 	sink engine.Sink
+	// take hands a blob to the sink, under the context of the whole build.
 	take func(digest.Digest, io.Reader) error
 
 	claimed sync.Map // the blobs that an export has asked to send, so that no other sends them too
+
 	mu      sync.Mutex
 	refusal error
 }
 
 func newReceiver(ctx context.Context, dir string, sink engine.Sink) (*receiver, error) {
-	// Only the methods that the export does not use reach this store.
 	unused, err := local.NewStore(dir)
-	take := func(d digest.Digest, r io.Reader) error { return sink.Take(ctx, d, r) }
-	return &receiver{Store: unused, dir: dir, sink: sink, take: take}, err
+	if err != nil {
+		return nil, err
+	}
+
+	take := func(blob digest.Digest, r io.Reader) error { return sink.Take(ctx, blob, r) }
+	return &receiver{Store: unused, dir: dir, sink: sink, take: take}, nil
 }
 
+func (r *receiver) fail(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.refusal = err
+}
+
+// failure gives the reason why a blob was not taken, if there is one. The daemon's error would have only its text.
 func (r *receiver) failure() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.refusal
 }
 
+// Writer implements content.Store.
 func (r *receiver) Writer(_ context.Context, opts ...content.WriterOpt) (content.Writer, error) {
-	var o content.WriterOpts
+	var request content.WriterOpts
 	for _, opt := range opts {
-		if err := opt(&o); err != nil {
+		if err := opt(&request); err != nil {
 			return nil, err
 		}
 	}
-	if err := o.Desc.Digest.Validate(); err != nil {
+	blob := request.Desc.Digest
+	if err := blob.Validate(); err != nil {
 		return nil, err
 	}
-	if _, taken := r.claimed.LoadOrStore(o.Desc.Digest, true); taken || !r.sink.Wants(o.Desc.Digest) {
+
+	_, alreadyClaimed := r.claimed.LoadOrStore(blob, true)
+	if alreadyClaimed || !r.sink.Wants(blob) {
 		return nil, errdefs.ErrAlreadyExists
 	}
+
 	consume := r.take
-	if o.Desc.Size <= limits.Document {
+	if request.Desc.Size <= limits.Document {
 		consume = r.keep
 	}
+
 	out, in := io.Pipe()
-	w := &blobWriter{pipe: in, opts: o, done: make(chan error, 1), release: func() { r.claimed.Delete(o.Desc.Digest) }}
+	w := &blobWriter{pipe: in, opts: request, done: make(chan error, 1), release: func() { r.claimed.Delete(blob) }}
 	go func() {
-		err := consume(o.Desc.Digest, out)
+		err := consume(blob, out)
 		if err != nil && !errors.Is(err, errAbandoned) {
-			r.mu.Lock()
-			r.refusal = err
-			r.mu.Unlock()
+			r.fail(err)
 		}
 		out.CloseWithError(err)
 		w.done <- err
@@ -79,6 +97,7 @@ func (r *receiver) Writer(_ context.Context, opts ...content.WriterOpt) (content
 	return w, nil
 }
 
+// keep puts a small blob in the folder.
 func (r *receiver) keep(d digest.Digest, blob io.Reader) error {
 	f, err := os.Create(filepath.Join(r.dir, d.Encoded()))
 	if err != nil {
@@ -88,12 +107,13 @@ func (r *receiver) keep(d digest.Digest, blob io.Reader) error {
 	return errors.Join(err, f.Close())
 }
 
-func (r *receiver) kept(_ context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {
+func (r *receiver) openKept(_ context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {
 	return os.Open(filepath.Join(r.dir, desc.Digest.Encoded()))
 }
 
+// finish reads the exported image, and hands the sink the small blobs that turn out to be layers.
 func (r *receiver) finish(ctx context.Context, manifest digest.Digest, export *engine.Export) error {
-	img, err := oci.Load(ctx, r.kept, ocispec.Descriptor{Digest: manifest, Size: -1})
+	img, err := oci.Load(ctx, r.openKept, ocispec.Descriptor{Digest: manifest, Size: -1})
 	if err != nil {
 		return fmt.Errorf("read BuildKit's export: %w", err)
 	}
@@ -102,6 +122,7 @@ func (r *receiver) finish(ctx context.Context, manifest digest.Digest, export *e
 
 var errAbandoned = errors.New("the export was abandoned")
 
+// blobWriter is the content.Writer for one blob. What is written goes through a pipe to whoever consumes the blob.
 type blobWriter struct {
 	pipe    *io.PipeWriter
 	opts    content.WriterOpts

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"strings"
 	"time"
 
 	gateway "github.com/moby/buildkit/frontend/gateway/client"
 	"github.com/moby/buildkit/solver/pb"
-	"github.com/moby/buildkit/util/entitlements"
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
@@ -25,8 +23,10 @@ func (e *Engine) Run(ctx context.Context, j engine.Job) error {
 	if err := e.Connect(ctx); err != nil {
 		return err
 	}
+
 	ended := make(chan error, 1)
 	go func() { ended <- e.runNestedIfAllowed(ctx, j) }()
+
 	for {
 		select {
 		case err := <-ended:
@@ -39,7 +39,8 @@ func (e *Engine) Run(ctx context.Context, j engine.Job) error {
 	}
 }
 
-// runNestedIfAllowed tries, since a daemon has no way to ask what it grants. A refusal comes before any work.
+// runNestedIfAllowed runs a probe with all privileges, and without them if that is refused. A daemon cannot be asked
+// what it grants, but its refusal comes before any work.
 func (e *Engine) runNestedIfAllowed(ctx context.Context, j engine.Job) error {
 	if !j.Nest {
 		return e.run(ctx, j)
@@ -59,110 +60,89 @@ func (e *Engine) runNestedIfAllowed(ctx context.Context, j engine.Job) error {
 	return e.run(ctx, j)
 }
 
-// run uses a gateway container, which has no place in the daemon's cache, so that nothing is reused or left.
 func (e *Engine) run(ctx context.Context, j engine.Job) error {
 	folder, err := e.helperFolder(ctx)
 	if err != nil {
 		return err
 	}
-	seed, selector := plan.CacheSeed()
-	root := seed
-	if j.Image != nil && len(j.Image.Manifest.Layers) > 0 {
-		source, err := e.imageSource(j.Image)
-		if err != nil {
-			return err
-		}
-		root = &plan.Node{Op: source}
-	}
-	if j.ReadOnlyRoot {
-		return e.runReadOnly(ctx, j, root, &plan.Node{Folder: folder})
-	}
-	mounts := []gateway.Mount{{Dest: "/"}, {Dest: helperPath, Selector: helper.Name, Readonly: true}}
-	sources := []*plan.Node{root, {Folder: folder}}
-	var unseeded []gateway.Mount
-	for dest, cache := range j.Caches {
-		m := gateway.Mount{Dest: dest, MountType: pb.MountType_CACHE, CacheOpt: cache}
-		if !strings.HasPrefix(cache.ID, plan.OwnCache) {
-			unseeded = append(unseeded, m)
-			continue
-		}
-		m.Selector = selector
-		mounts, sources = append(mounts, m), append(sources, seed)
-	}
-	mounts = append(mounts, unseeded...)
-	for _, t := range j.Tmpfs {
-		mounts = append(mounts, gateway.Mount{Dest: t.Path, MountType: pb.MountType_TMPFS})
+	helperFolder := &plan.Node{Folder: folder}
+
+	root, err := e.rootOf(j)
+	if err != nil {
+		return err
 	}
 
-	d, defs := e.newDefinition(), map[*plan.Node]*pb.Definition{}
-	for _, source := range sources {
-		if defs[source], err = d.marshal(source); err != nil {
-			return err
-		}
+	if j.Confinement.ReadOnlyRoot {
+		return e.runAsStep(ctx, j, root, helperFolder)
 	}
-	opt := e.solveOpt(d)
-	opt.Internal = true
-	if j.Nest {
-		opt.AllowedEntitlements = []string{entitlements.EntitlementSecurityInsecure.String()}
-	}
-	_, err = e.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		refs := map[*plan.Node]gateway.Reference{}
-		for source, def := range defs {
-			result, err := c.Solve(ctx, gateway.SolveRequest{Definition: def})
-			if err != nil {
-				return nil, err
-			}
-			refs[source] = result.Ref
-		}
-		for i, source := range sources {
-			mounts[i].Ref = refs[source]
-		}
-		return gateway.NewResult(), runContainer(ctx, c, mounts, j)
-	}, nil)
-	return err
+	return e.runInContainer(ctx, j, containerMounts(j, root, helperFolder))
 }
 
-// runReadOnly makes the job a build step, since a gateway container takes a read-only root and ignores it.
-func (e *Engine) runReadOnly(ctx context.Context, j engine.Job, root, helperFolder *plan.Node) error {
+// rootOf gives the node of a job's root file system.
+func (e *Engine) rootOf(j engine.Job) (*plan.Node, error) {
+	if j.Image == nil || len(j.Image.Manifest.Layers) == 0 {
+		// A container needs some root, and a cache's seed holds nothing but an empty folder.
+		seed, _ := plan.CacheSeed()
+		return seed, nil
+	}
+
+	source, err := e.imageSource(j.Image)
+	if err != nil {
+		return nil, err
+	}
+	return &plan.Node{Op: source}, nil
+}
+
+// runAsStep makes the job a build step, since a gateway container takes a read-only root and ignores it. A step has no
+// streams, so the job's input and output are files.
+func (e *Engine) runAsStep(ctx context.Context, j engine.Job, root, helperFolder *plan.Node) error {
 	script, err := io.ReadAll(j.Stdin)
 	if err != nil {
 		return err
 	}
+
 	redirect := helper.Redirect{In: mountRoot + "/in/script", Out: mountRoot + "/out/result", Nonce: rand.Text()}
+	step := readOnlyStep(j, root, redirect)
+	step.Mount(helperFolder, &pb.Mount{Dest: helperPath, Selector: helper.Name, Readonly: true})
+	step.MountFile(redirect.In, script)
+
+	g := e.newGraph()
+	def, err := g.marshal(step)
+	if err != nil {
+		return err
+	}
+
+	_, err = e.client.Build(ctx, e.internalSolveOpt(g), product, func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
+		result, err := c.Solve(ctx, gateway.SolveRequest{Definition: def, Evaluate: true})
+		if err != nil {
+			return nil, fmt.Errorf("run the helper: %w", err)
+		}
+		output, err := result.Ref.ReadFile(ctx, gateway.ReadRequest{Filename: path.Base(redirect.Out)})
+		if err != nil {
+			return nil, err
+		}
+
+		_, err = j.Stdout.Write(output)
+		return gateway.NewResult(), err
+	}, nil)
+	return err
+}
+
+// readOnlyStep gives a RUN of the job, whose result is the folder with its output.
+func readOnlyStep(j engine.Job, root *plan.Node, redirect helper.Redirect) *plan.Node {
 	exec := &pb.ExecOp{
-		Meta: &pb.Meta{Args: append([]string{helperPath}, helper.Args(helper.VerbRedirect, redirect, j.Args...)...), Cwd: "/"},
+		Meta: &pb.Meta{Args: helperCommand(helper.Args(helper.VerbRedirect, redirect, j.Args...)), Cwd: "/"},
 		Mounts: []*pb.Mount{
 			{Dest: "/", Readonly: true, Output: int64(pb.SkipOutput)},
 			{Dest: path.Dir(redirect.Out), Input: int64(pb.Empty)},
 		},
 	}
-	if j.NoNetwork {
+	exec.Mounts = append(exec.Mounts, writableFolders(j.Confinement)...)
+	if j.Confinement.NoNetwork {
 		exec.Network = pb.NetMode_NONE
 	}
-	exec.Mounts = append(exec.Mounts, writableFolders(j.Confinement)...)
 
-	step := &plan.Node{Op: &pb.Op{Op: &pb.Op_Exec{Exec: exec}}, Inputs: []*plan.Node{root}}
-	step.Mount(helperFolder, &pb.Mount{Dest: helperPath, Selector: helper.Name, Readonly: true})
-	step.MountFile(redirect.In, script)
-	d := e.newDefinition()
-	def, err := d.marshal(step)
-	if err != nil {
-		return err
-	}
-	opt := e.solveOpt(d)
-	opt.Internal = true
-	_, err = e.client.Build(ctx, opt, "layerproof", func(ctx context.Context, c gateway.Client) (*gateway.Result, error) {
-		result, err := c.Solve(ctx, gateway.SolveRequest{Definition: def, Evaluate: true})
-		if err != nil {
-			return nil, fmt.Errorf("run the helper: %w", err)
-		}
-		out, err := result.Ref.ReadFile(ctx, gateway.ReadRequest{Filename: path.Base(redirect.Out)})
-		if err == nil {
-			_, err = j.Stdout.Write(out)
-		}
-		return gateway.NewResult(), err
-	}, nil)
-	return err
+	return &plan.Node{Op: &pb.Op{Op: &pb.Op_Exec{Exec: exec}}, Inputs: []*plan.Node{root}}
 }
 
 // writableFolders gives the mounts that a step with a read-only root can write to.
@@ -178,40 +158,12 @@ func writableFolders(c helper.Confinement) []*pb.Mount {
 	}
 	for _, t := range c.Tmpfs {
 		mounts = append(mounts, &pb.Mount{
-			Dest: t.Path, Input: int64(pb.Empty), Output: int64(pb.SkipOutput), MountType: pb.MountType_TMPFS, TmpfsOpt: &pb.TmpfsOpt{Size: t.Size},
+			Dest:      t.Path,
+			Input:     int64(pb.Empty),
+			Output:    int64(pb.SkipOutput),
+			MountType: pb.MountType_TMPFS,
+			TmpfsOpt:  &pb.TmpfsOpt{Size: t.Size},
 		})
 	}
 	return mounts
 }
-
-func runContainer(ctx context.Context, c gateway.Client, mounts []gateway.Mount, j engine.Job) error {
-	request := gateway.NewContainerRequest{Mounts: mounts}
-	if j.NoNetwork {
-		request.NetMode = pb.NetMode_NONE
-	}
-	container, err := c.NewContainer(ctx, request)
-	if err != nil {
-		return err
-	}
-	defer container.Release(context.WithoutCancel(ctx)) //nolint:errcheck // the end of the build releases it too
-	var stderr bytes.Buffer
-	start := gateway.StartRequest{Args: append([]string{helperPath}, j.Args...), Cwd: "/", Stdout: unclosed{j.Stdout}, Stderr: unclosed{&stderr}}
-	if j.Nest {
-		start.SecurityMode = pb.SecurityMode_INSECURE
-	}
-	if j.Stdin != nil {
-		start.Stdin = io.NopCloser(j.Stdin)
-	}
-	process, err := container.Start(ctx, start)
-	if err == nil {
-		err = process.Wait()
-	}
-	if err != nil {
-		return fmt.Errorf("run the helper: %w: %s", err, bytes.TrimSpace(stderr.Bytes()))
-	}
-	return nil
-}
-
-type unclosed struct{ io.Writer }
-
-func (unclosed) Close() error { return nil }

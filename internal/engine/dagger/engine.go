@@ -169,7 +169,7 @@ func (e *Engine[D]) Run(ctx context.Context, j engine.Job) error {
 
 	result, err := e.runJob(ctx, j, root, files, redirect)
 	// Only a privileged helper can take the network away, or make the root read-only.
-	if j.Nest && engine.NestingRefused(err) && !j.NoNetwork && !j.ReadOnlyRoot {
+	if j.Nest && engine.NestingRefused(err) && !j.Confinement.NoNetwork && !j.Confinement.ReadOnlyRoot {
 		j.Nest = false
 		result, err = e.runJob(ctx, j, root, files, redirect)
 	}
@@ -200,10 +200,10 @@ func (e *Engine[D]) runJob(ctx context.Context, j engine.Job, root, files D, red
 	switch {
 	case j.Nest:
 		args = j.NestArgs()
-	case j.NoNetwork || j.ReadOnlyRoot:
+	case j.Confinement.NoNetwork || j.Confinement.ReadOnlyRoot:
 		return result, errors.New("on this processor, Dagger can run a probe only with a network and a writable root")
 	default:
-		for _, t := range j.Tmpfs {
+		for _, t := range j.Confinement.Tmpfs {
 			exec.Mounts = append(exec.Mounts, Mount[D]{Type: pb.MountType_TMPFS, Dest: t.Path, Size: int(t.Size)})
 		}
 	}
