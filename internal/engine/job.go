@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"io"
 	"strings"
 
@@ -12,8 +11,7 @@ import (
 )
 
 // ErrForeign is the failure to run a program of another architecture.
-var ErrForeign = errors.New("the engine's host cannot run this image's programs; build on a native runner, or install emulation there " +
-	"with `docker run --privileged --rm tonistiigi/binfmt --install all` or Debian's qemu-user-static")
+var ErrForeign = helper.ErrForeign
 
 // Job is one run of the helper.
 type Job struct {

@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -144,6 +145,10 @@ type Outcome struct {
 	// Passwd and Group are the container's files of those names, which give the users of Processes their names.
 	Passwd, Group string `json:",omitempty"`
 }
+
+// ErrForeign explains an Outcome or a Trailer that is Foreign: the program is for another architecture.
+var ErrForeign = errors.New("the engine's host cannot run this image's programs; build on a native runner, or install emulation there " +
+	"with `docker run --privileged --rm tonistiigi/binfmt --install all` or Debian's qemu-user-static")
 
 // OutputCap is how much of each stream a probe keeps.
 const OutputCap = 1 << 20
