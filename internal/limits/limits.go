@@ -33,6 +33,10 @@ const (
 	ImpliedFolders = 250_000
 )
 
+// StageLayers is how many layers a stage may have, with those of its base. An engine mounts them by naming them all in
+// one page of the kernel's memory, which is full at 450 or so.
+const StageLayers = 400
+
 // ReadAll reads r whole, and fails if it holds more than limit bytes.
 func ReadAll(r io.Reader, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, limit+1))
@@ -52,5 +56,6 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+
 	return ReadAll(f, TextFile)
 }

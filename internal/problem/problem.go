@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/buildkit/util/suggest"
+	"github.com/agext/levenshtein"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/layerproof/layerproof/report"
 )
@@ -21,44 +23,51 @@ func At(file string, line int, format string, args ...any) List {
 	return List{{File: file, Line: line, Message: fmt.Sprintf(format, args...)}}
 }
 
-// Of gives the mistakes in err, which is one without a place unless it holds a List.
+// joined is what errors.Join makes.
+type joined interface {
+	error
+	Unwrap() []error
+}
+
+// Of gives the mistakes in err. An error that holds no List counts as one mistake, without a place.
 func Of(err error) List {
 	if err == nil {
 		return nil
 	}
-	l, ok := errors.AsType[List](err)
+
+	first, ok := errors.AsType[List](err)
 	if !ok {
 		return List{{Message: err.Error()}}
 	}
-	joined, ok := errors.AsType[interface {
-		error
-		Unwrap() []error
-	}](err)
+	several, ok := errors.AsType[joined](err)
 	if !ok {
-		return l
+		return first
 	}
+
 	var all List
-	for _, part := range joined.Unwrap() {
+	for _, part := range several.Unwrap() {
 		all.Add(part)
 	}
 	return all
 }
 
-// most is how many mistakes Add keeps. A file with more is of the wrong kind, and nobody reads them all.
-const most = 200
+// maxMistakes is how many mistakes Add keeps. A file with more is of the wrong kind, and nobody reads them all.
+const maxMistakes = 200
 
 // Add appends the mistakes in err that the list does not have yet.
 func (l *List) Add(err error) {
 	for _, p := range Of(err) {
-		switch {
-		case len(*l) > most:
+		if len(*l) > maxMistakes {
 			return
-		case slices.Contains(*l, p):
-		case len(*l) == most:
-			*l = append(*l, report.Problem{Message: "there are more mistakes, which will be shown once these are mended"})
-		default:
-			*l = append(*l, p)
 		}
+		if slices.Contains(*l, p) {
+			continue
+		}
+
+		if len(*l) == maxMistakes {
+			p = report.Problem{Message: "there are more mistakes, which will be shown once these are mended"}
+		}
+		*l = append(*l, p)
 	}
 }
 
@@ -70,6 +79,7 @@ func (l List) Err() error {
 	return l
 }
 
+// Error gives each mistake on a line, with its excerpt beneath.
 func (l List) Error() string {
 	lines := make([]string, len(l))
 	for i, p := range l {
@@ -99,32 +109,41 @@ func Place(file string, line int) string {
 
 // Excerpt gives a line of a text and its neighbours, numbered.
 func Excerpt(text string, line int) string {
+	const neighbours = 2 // on each side
+
+	text, _, _ = transform.String(unicode.BOMOverride(transform.Nop), text) // what cannot be decoded is not quoted
+
 	var out strings.Builder
-	n := 0
-	for l := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
-		if n++; n < line-2 || n > line+2 {
+	number := 0
+	for content := range strings.Lines(text) {
+		number++
+		if number < line-neighbours || number > line+neighbours {
 			continue
 		}
+
 		mark := " "
-		if n == line {
+		if number == line {
 			mark = ">"
 		}
-		fmt.Fprintf(&out, "%s %4d | %.200s\n", mark, n, strings.TrimRight(l, "\r\n"))
+		fmt.Fprintf(&out, "%s %4d | %.200s\n", mark, number, strings.TrimRight(content, "\r\n"))
 	}
 	return out.String()
 }
 
 // Hint names the choice that a word is probably a slip for, or else lists the choices.
 func Hint(word string, choices []string) string {
-	near, _ := suggest.Search(word, choices, false)
-	// The suggestion comes in the word's own case, and what is to be written is the choice.
-	for _, c := range choices {
-		if strings.EqualFold(c, word) || strings.EqualFold(c, near) {
-			return fmt.Sprintf("did you mean %q?", c)
-		}
-	}
 	if len(choices) == 0 {
 		return "there are none"
+	}
+
+	distance := func(choice string) int {
+		return levenshtein.Distance(strings.ToLower(word), strings.ToLower(choice), nil)
+	}
+	nearest := slices.MinFunc(choices, func(a, b string) int { return distance(a) - distance(b) })
+
+	const mostEdits = 2
+	if distance(nearest) <= mostEdits {
+		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return "expected one of: " + strings.Join(choices, ", ")
 }

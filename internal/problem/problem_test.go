@@ -21,11 +21,11 @@ func TestAListHasEachMistakeOnce(t *testing.T) {
 
 func TestAListIsBounded(t *testing.T) {
 	var l List
-	for line := range 10 * most {
+	for line := range 10 * maxMistakes {
 		l.Add(At("a", line, "bad"))
 	}
-	require.Len(t, l, most+1)
-	assert.Contains(t, l[most].Message, "there are more mistakes")
+	require.Len(t, l, maxMistakes+1)
+	assert.Contains(t, l[maxMistakes].Message, "there are more mistakes")
 }
 
 func TestExcerpt(t *testing.T) {
