@@ -13,7 +13,7 @@ import (
 func loadFolder(dir string) (*Project, error) {
 	for _, name := range []string{DefaultFile, "layerproof.yml"} {
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
-			return Load(dir, filepath.Join(dir, name))
+			return loadFile(filepath.Join(dir, name))
 		}
 	}
 	if err := refuseMisnamedFile(dir); err != nil {

@@ -2,6 +2,7 @@
 package lockfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +23,7 @@ import (
 // File is the lock file's name. It stands beside the project file.
 const File = "layerproof.lock"
 
+// version is that of the lock file's format.
 const version = 1
 
 // Lock is a lock file.
@@ -32,8 +34,13 @@ type Lock struct {
 // Entry is the pin of one reference.
 type Entry struct {
 	// Index is the digest that the reference had: that of an index or, for an image without one, of its manifest.
-	Index     Digest            `yaml:"index,required"`
+	Index Digest `yaml:"index,required"`
+	// Platforms has the digest of the manifest for each platform.
 	Platforms map[string]Digest `yaml:"platforms,required"`
+}
+
+func (e Entry) has(d Digest) bool {
+	return e.Index == d || slices.Contains(slices.Collect(maps.Values(e.Platforms)), d)
 }
 
 // Digest is a digest that is well formed.
@@ -48,39 +55,56 @@ func (d *Digest) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Read gives nil, and no error, if there is no lock file.
+// Read gives nil, and no error, if there is no lock file. A nil Lock pins nothing.
 func Read(path string) (*Lock, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	n, err := yamlfile.Read(path, File)
-	if n == nil {
+	document, err := yamlfile.Read(path, File)
+	if document == nil {
 		return nil, err
 	}
-	written, lock, d := &Lock{}, &Lock{Images: map[string]yamlfile.Located[Entry]{}}, yamlfile.Decoder{File: File, Problems: problem.Of(err)}
-	d.Document(n, version, written)
-	// A pin that someone spelt another way must not be passed over in silence.
-	for _, ref := range written.Refs() {
-		entry, platforms := written.Images[ref], map[string]Digest{}
-		if _, err := reference.ParseNormalizedNamed(ref); err != nil {
-			d.Errorf(entry.Line, "%q is not a reference: %v", ref, err)
-		} else if _, twice := lock.Get(Normalize(ref)); twice {
-			d.Errorf(entry.Line, "%s is pinned twice; keep one", Normalize(ref))
-		}
-		for _, name := range slices.Sorted(maps.Keys(entry.Value.Platforms)) {
-			platform, err := parseListed(name)
-			if err != nil {
-				d.Errorf(entry.Line, "%v", err)
-			}
-			platforms[oci.FormatPlatform(platform)] = entry.Value.Platforms[name]
-		}
-		entry.Value.Platforms = platforms
-		lock.Images[Normalize(ref)] = entry
-	}
+
+	d := &yamlfile.Decoder{File: File, Problems: problem.Of(err)}
+	written := &Lock{}
+	d.Document(document, version, written)
+
+	lock := written.normalized(d)
 	if len(d.Problems) > 0 {
 		return nil, d.Problems
 	}
 	return lock, nil
+}
+
+// normalized respells the references and platforms, so that a pin that someone spelt another way is not passed over.
+func (l *Lock) normalized(d *yamlfile.Decoder) *Lock {
+	lock := &Lock{Images: map[string]yamlfile.Located[Entry]{}}
+	for _, written := range l.Refs() {
+		entry := l.Images[written]
+		ref := Normalize(written)
+
+		if _, err := reference.ParseNormalizedNamed(written); err != nil {
+			d.Errorf(entry.Line, "%q is not a reference: %v", written, err)
+		} else if _, twice := lock.Get(ref); twice {
+			d.Errorf(entry.Line, "%s is pinned twice; keep one", ref)
+		}
+
+		entry.Value.Platforms = normalizedPlatforms(d, entry)
+		lock.Images[ref] = entry
+	}
+	return lock
+}
+
+func normalizedPlatforms(d *yamlfile.Decoder, entry yamlfile.Located[Entry]) map[string]Digest {
+	digests := map[string]Digest{}
+	for _, name := range slices.Sorted(maps.Keys(entry.Value.Platforms)) {
+		platform, err := parseListed(name)
+		if err != nil {
+			d.Errorf(entry.Line, "%v", err)
+		}
+		digests[oci.FormatPlatform(platform)] = entry.Value.Platforms[name]
+	}
+	return digests
 }
 
 // parseListed reads a platform of a lock file. Those come from an index, which may list variants that we do not know.
@@ -118,25 +142,27 @@ func (l *Lock) Governing(ref string) (string, bool) {
 	if _, ok := l.Get(ref); ok {
 		return ref, true
 	}
+
 	repository, tag, pinned := Split(ref)
 	if pinned == "" {
 		return "", false
 	}
-	var candidates []string
+
+	// The entry that has the digest is the one meant. Failing that, the first that fits the name will refuse it.
+	first := ""
 	for _, key := range l.Refs() {
-		r, t, _ := Split(key)
-		if r != repository || t != tag && tag != "" && t != "" {
+		keyRepository, keyTag, _ := Split(key)
+		tagsAgree := keyTag == tag || keyTag == "" || tag == ""
+		if keyRepository != repository || !tagsAgree {
 			continue
 		}
-		if e := l.Images[key].Value; e.Index == pinned || slices.Contains(slices.Collect(maps.Values(e.Platforms)), pinned) {
+
+		if l.Images[key].Value.has(pinned) {
 			return key, true
 		}
-		candidates = append(candidates, key)
+		first = cmp.Or(first, key)
 	}
-	if len(candidates) == 0 {
-		return "", false
-	}
-	return candidates[0], true
+	return first, first != ""
 }
 
 // Set pins a reference.
@@ -154,6 +180,7 @@ func (l *Lock) Text() []byte {
 	if len(l.Images) == 0 {
 		out.WriteString(" {}")
 	}
+
 	for _, ref := range l.Refs() {
 		e := l.Images[ref].Value
 		fmt.Fprintf(&out, "\n  %q:\n    index: %s\n    platforms:", ref, e.Index)
@@ -165,28 +192,4 @@ func (l *Lock) Text() []byte {
 		}
 	}
 	return []byte(out.String() + "\n")
-}
-
-// Split takes "repository:tag@digest" apart. A part that the reference lacks is empty.
-func Split(ref string) (repository, tag string, pinned Digest) {
-	named, err := reference.ParseNormalizedNamed(ref)
-	if err != nil {
-		return ref, "", ""
-	}
-	if tagged, ok := named.(reference.Tagged); ok {
-		tag = tagged.Tag()
-	}
-	if digested, ok := named.(reference.Digested); ok {
-		pinned = Digest(digested.Digest())
-	}
-	return reference.FamiliarName(named), tag, pinned
-}
-
-// Normalize gives the spelling under which a reference is pinned, replaced and reported.
-func Normalize(ref string) string {
-	named, err := reference.ParseNormalizedNamed(ref)
-	if err != nil {
-		return ref
-	}
-	return reference.FamiliarString(reference.TagNameOnly(named))
 }

@@ -1,11 +1,10 @@
-// Package project reads the project file.
+// Package project reads the project file, layerproof.yaml, which lists the images and says how to build each. The
+// packages beneath it hold the rest of what users write: the cache settings, the lock file and the drafts of `init`.
 package project
 
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/project/cacheconfig"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
@@ -54,8 +52,8 @@ type Image struct {
 	Prune      bool                 `yaml:"prune" doc:"Drop what later layers hide from the image's own layers."`
 	Publish    []Tag                `yaml:"publish" doc:"The references that publish pushes to. A base is reused from the first."`
 
-	Name string
-	Line int
+	Name string // its key under `images`
+	Line int    // of that key
 }
 
 // Secret says where a secret's value comes from.
@@ -93,10 +91,12 @@ func (t *Tag) UnmarshalText(text []byte) error {
 	if _, ok := named.(reference.Digested); ok {
 		return fmt.Errorf("%q has a digest; give a tag", text)
 	}
+
 	*t = Tag(reference.FamiliarString(reference.TagNameOnly(named)))
 	return nil
 }
 
+// images are written as a mapping, and kept in the order of the file.
 type images []*Image
 
 // A name is one component of a reference, so it can stand in a FROM, and cannot be a path.
@@ -107,6 +107,7 @@ func ValidName(name string) bool {
 	return len(name) <= 100 && name != "scratch" && namePattern.MatchString(name)
 }
 
+// DecodeYAML implements yamlfile.Decodable.
 func (list *images) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
 	if !d.Expect(key, n, yamlfile.Map) {
 		return
@@ -118,84 +119,24 @@ func (list *images) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node
 		d.Errorf(n.Line, "the project has more than the limit of %d images; split it", limits.Images)
 		return
 	}
+
 	for i, k := range n.Keys {
 		img := &Image{Name: k.Text, Line: k.Line}
 		if !ValidName(k.Text) {
 			d.Errorf(k.Line, "%q cannot name an image; use lower-case letters and digits, joined by . _ or -", k.Text)
 		}
+
 		d.Decode(k.Text, n.Items[i], img)
 		*list = append(*list, img)
 	}
 }
 
+// Schema implements yamlfile.Described.
 func (*images) Schema() yamlfile.Schema { return yamlfile.SchemaOf(map[string]Image{}) }
 
 // Schema gives the JSON Schema of a project file.
 func Schema() ([]byte, error) {
 	return yamlfile.DocumentSchema("Layerproof project", Version, Project{})
-}
-
-// Load reads a project file. It gives what it could read along with the mistakes, so that the Dockerfiles and contracts
-// can be examined too. Without a file, it takes layerproof.yaml in dir, or else a lone Dockerfile there.
-func Load(dir, file string) (*Project, error) {
-	if file == "" {
-		file = dir
-	}
-	if info, err := os.Stat(file); err == nil && info.IsDir() {
-		return loadFolder(file)
-	}
-	abs, err := filepath.Abs(file)
-	if err != nil {
-		return nil, err
-	}
-	p := &Project{Dir: filepath.Dir(abs), File: filepath.Base(abs)}
-	if _, err := os.Stat(abs); err != nil {
-		return nil, problem.At(file, 0, "cannot be read: %v; name the project file with -f, or write one with `layerproof init`", problem.Cause(err))
-	}
-	n, err := yamlfile.Read(abs, p.File)
-	if n == nil {
-		return nil, err
-	}
-	d := yamlfile.Decoder{File: p.File, Problems: problem.Of(err)}
-	d.Document(n, Version, p)
-	p.checkReplace(&d)
-	faulted := d.Faulted()
-	for _, img := range p.Images {
-		p.checkPath(&d, faulted, &img.Dockerfile, "Dockerfile", false)
-		p.checkPath(&d, faulted, &img.Contract, "contract", false)
-		p.checkPath(&d, faulted, &img.Context, "context", true)
-	}
-	slices.SortStableFunc(d.Problems, problem.ByLine)
-	return p, d.Problems.Err()
-}
-
-// checkPath clears a path that is wrong, so that it is reported once.
-func (p *Project) checkPath(d *yamlfile.Decoder, faulted map[int]bool, path *Path, what string, folder bool) {
-	if path.Line == 0 {
-		return
-	}
-	switch info, err := os.Stat(p.Abs(path.Value)); {
-	case faulted[path.Line] && path.Value == "":
-	case err != nil:
-		d.Errorf(path.Line, "the %s %q cannot be read: %v; paths are relative to this file", what, path.Value, problem.Cause(err))
-	case info.IsDir() && !folder:
-		d.Errorf(path.Line, "the %s %q is a folder; name the file", what, path.Value)
-	case !info.IsDir() && folder:
-		d.Errorf(path.Line, "the %s %q is a file; name a folder", what, path.Value)
-	default:
-		path.Value = filepath.ToSlash(filepath.Clean(path.Value))
-		return
-	}
-	path.Value = ""
-}
-
-func (p *Project) checkReplace(d *yamlfile.Decoder) {
-	for _, ref := range slices.Sorted(maps.Keys(p.Replace)) {
-		if _, err := reference.ParseNormalizedNamed(ref); err != nil {
-			d.Errorf(p.Replace[ref].Line, "replace: %q is not a reference that a FROM could name: %v", ref, err)
-			delete(p.Replace, ref)
-		}
-	}
 }
 
 // Abs resolves a path of the project file.

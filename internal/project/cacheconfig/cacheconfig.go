@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ import (
 // Tools are the caches that Layerproof knows. A new one goes last.
 var Tools = []string{"npm", "node-gyp", "electron", "yarn", "pnpm", "pip", "uv", "go", "go-mod", "apt", "node", "cargo", "maven", "gradle"}
 
-// firstTools counts the tools that every fingerprint describes.
+// firstTools counts the tools of the first release, which every fingerprint describes. It must not change.
 const firstTools = 10
 
 // optIn tools are off unless they are named. Moving Go's module cache changes a binary that is built without -trimpath,
@@ -28,7 +27,7 @@ var optIn = []string{"go-mod", "apt"}
 
 // Settings are an image's `caches`.
 type Settings struct {
-	switches
+	image  switches // for every stage
 	Stages map[string]yamlfile.Located[switches]
 	Custom map[string]Custom
 }
@@ -56,65 +55,6 @@ type switches struct {
 	tools map[string]yamlfile.Located[bool]
 }
 
-func (s *switches) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
-	if n.Kind == yamlfile.Map {
-		d.Decode(key, n, &s.tools)
-	} else {
-		d.Decode(key, n, &s.all)
-	}
-}
-
-func (*switches) Schema() yamlfile.Schema { return switchesSchema(yamlfile.Schema{}) }
-
-func switchesSchema(properties yamlfile.Schema) yamlfile.Schema {
-	for _, name := range Tools {
-		properties[name] = yamlfile.SchemaOf(false)
-	}
-	return yamlfile.OneOf(yamlfile.SchemaOf(false), yamlfile.Schema{"type": "object", "properties": properties, "additionalProperties": yamlfile.SchemaOf(false)})
-}
-
-// Schema implements yamlfile.Described.
-func (s *Settings) Schema() yamlfile.Schema {
-	return switchesSchema(yamlfile.Schema{"stages": yamlfile.SchemaOf(s.Stages), "custom": yamlfile.SchemaOf(s.Custom)})
-}
-
-var customName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
-
-// DecodeYAML implements yamlfile.Decodable.
-func (s *Settings) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
-	if stages := n.Get("stages"); stages != nil {
-		d.Decode("stages", stages, &s.Stages)
-	}
-
-	known := slices.Clone(Tools)
-	if custom := n.Get("custom"); custom != nil {
-		d.Decode("custom", custom, &s.Custom)
-		for _, k := range custom.Keys {
-			if !customName.MatchString(k.Text) {
-				d.Errorf(k.Line, "%q cannot name a custom cache; use lower-case letters, digits and -", k.Text)
-			}
-			known = append(known, k.Text)
-		}
-	}
-
-	if n.Kind == yamlfile.Map {
-		n = n.Without("stages", "custom")
-	}
-	d.Decode(key, n, &s.switches)
-
-	check := func(sw switches, choices []string) {
-		for _, name := range slices.Sorted(maps.Keys(sw.tools)) {
-			if !slices.Contains(known, name) {
-				d.Errorf(sw.tools[name].Line, "unknown cache %q (%s)", name, problem.Hint(name, choices))
-			}
-		}
-	}
-	check(s.switches, append(slices.Clone(known), "stages", "custom"))
-	for _, stage := range s.Stages {
-		check(stage.Value, known)
-	}
-}
-
 // CheckStages reports the stages that the settings name and the Dockerfile lacks.
 func (s Settings) CheckStages(file string, stages []string) error {
 	var problems problem.List
@@ -140,7 +80,8 @@ func (s Settings) Describe(stages []string, off bool) string {
 			fmt.Fprint(&text, s.On(tool, stage))
 		}
 		for _, tool := range Tools[firstTools:] {
-			if on := s.On(tool, stage); on != s.On("", stage) {
+			usual := s.On("", stage) // what holds for a tool that the settings do not name
+			if on := s.On(tool, stage); on != usual {
 				fmt.Fprint(&text, tool, on)
 			}
 		}
@@ -151,7 +92,7 @@ func (s Settings) Describe(stages []string, off bool) string {
 // On reports whether a cache is on in a stage, whose word outranks the image's. `on` for everything leaves the opt-in
 // tools off.
 func (s Settings) On(tool, stage string) bool {
-	levels := []switches{s.switches}
+	levels := []switches{s.image}
 	for name, sw := range s.Stages {
 		if strings.EqualFold(name, stage) {
 			levels = append(levels, sw.Value)
@@ -160,6 +101,7 @@ func (s Settings) On(tool, stage string) bool {
 
 	_, custom := s.Custom[tool]
 	byDefault := custom || !slices.Contains(optIn, tool)
+
 	on := byDefault
 	for _, level := range levels {
 		if said, ok := level.tools[tool]; ok {
