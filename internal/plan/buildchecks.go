@@ -44,10 +44,11 @@ func newBuildChecks(d *dockerfile) (*buildChecks, error) {
 		checks.origin = "the build argument " + checkArg
 	}
 
-	var err error
-	if checks.config, err = linter.ParseLintOptions(options); err != nil {
+	config, err := linter.ParseLintOptions(options)
+	if err != nil {
 		return nil, d.errorf(checks.line, "%s cannot be read: %v; write it like skip=JSONArgsRecommended,StageNameCasing;error=true", checks.origin, err)
 	}
+	checks.config = config
 	return checks, nil
 }
 

@@ -38,7 +38,7 @@ func Build(ctx context.Context, in Input, resolve Resolver) (*Plan, error) {
 	if err != nil {
 		return nil, d.locate(err)
 	}
-	def, err := converted.State.Marshal(ctx)
+	def, err := converted.result.State.Marshal(ctx)
 	if err != nil {
 		// Such an error has no line. Its usual cause is text that the graph's format cannot hold.
 		return nil, cmp.Or(d.badText(), d.locate(err))
@@ -46,8 +46,8 @@ func Build(ctx context.Context, in Input, resolve Resolver) (*Plan, error) {
 
 	p := &Plan{
 		Input:     in,
-		Config:    *converted.Image,
-		Epoch:     converted.Epoch,
+		Config:    *converted.result.Image,
+		Epoch:     converted.result.Epoch,
 		Stages:    d.stageNames(),
 		source:    d,
 		targetEnd: d.lastLineOf(d.target()),
@@ -71,16 +71,18 @@ func Build(ctx context.Context, in Input, resolve Resolver) (*Plan, error) {
 	return p, mistakes.Err()
 }
 
+// contextName is what the graph calls the image's own build context.
 const contextName = "context"
 
 // conversion is what BuildKit's converter made of a Dockerfile.
 type conversion struct {
-	*dockerfile2llb.Result
+	result *dockerfile2llb.Result
 	checks *buildChecks
 }
 
 func (d *dockerfile) convert(ctx context.Context, bases *resolver) (converted conversion, err error) {
-	if converted.checks, err = newBuildChecks(d); err != nil {
+	converted.checks, err = newBuildChecks(d)
+	if err != nil {
 		return converted, err
 	}
 
@@ -92,7 +94,7 @@ func (d *dockerfile) convert(ctx context.Context, bases *resolver) (converted co
 	}()
 
 	in := d.input
-	converted.Result, err = dockerfile2llb.Dockerfile2LLB(ctx, converted.checks.converterInput(), dockerfile2llb.ConvertOpt{
+	converted.result, err = dockerfile2llb.Dockerfile2LLB(ctx, converted.checks.converterInput(), dockerfile2llb.ConvertOpt{
 		Config: dockerui.Config{
 			BuildArgs:      maps.Clone(in.Args),
 			Labels:         in.Labels,

@@ -39,18 +39,38 @@ func (n *Node) SetEnv(name, value string) {
 
 // Mount adds a mount of source to a RUN.
 func (n *Node) Mount(source *Node, m *pb.Mount) {
-	m.Input, m.Output = int64(len(n.Inputs)), int64(pb.SkipOutput)
+	m.Input = int64(len(n.Inputs))
+	m.Output = int64(pb.SkipOutput)
 	n.Inputs = append(n.Inputs, source)
+
 	exec := n.Op.GetExec()
 	exec.Mounts = append(exec.Mounts, m)
 }
 
 // MountFile gives a RUN a read-only file, in a folder that holds nothing else. Under /dev, Dagger mounts only whole folders.
 func (n *Node) MountFile(dest string, content []byte) {
-	name := "/" + path.Base(dest)
-	file := &pb.FileActionMkFile{Path: name, Mode: 0o444, Data: content, Timestamp: -1}
-	source := fileNode(&pb.FileAction{Input: int64(pb.Empty), Action: &pb.FileAction_Mkfile{Mkfile: file}})
-	n.Mount(source, &pb.Mount{Dest: path.Dir(dest), Readonly: true})
+	n.Mount(folderWithFile(path.Base(dest), content), &pb.Mount{Dest: path.Dir(dest), Readonly: true})
+}
+
+// folderWithFile makes a file system that holds one read-only file.
+func folderWithFile(name string, content []byte) *Node {
+	file := &pb.FileActionMkFile{Path: "/" + name, Mode: 0o444, Data: content, Timestamp: -1}
+	return fileNode(&pb.FileAction{Input: int64(pb.Empty), Action: &pb.FileAction_Mkfile{Mkfile: file}})
+}
+
+// ConfigureApt gives apt settings for one RUN. Apt takes a single extra file, so all of ours go into it.
+func (n *Node) ConfigureApt(root, settings string) {
+	dest := path.Join(root, "apt-settings/apt.conf")
+	for _, m := range n.Op.GetExec().Mounts {
+		if m.Dest == path.Dir(dest) {
+			file := n.Input(m.Input).Op.GetFile().Actions[0].GetMkfile()
+			file.Data = append(file.Data, settings...)
+			return
+		}
+	}
+
+	n.MountFile(dest, []byte(settings))
+	n.SetEnv("APT_CONFIG", dest)
 }
 
 // OwnCache starts the id of each cache mount that Layerproof adds.
@@ -68,26 +88,6 @@ func CacheSeed() (*Node, string) {
 func (n *Node) MountCache(dest string, cache *pb.CacheOpt) {
 	seed, selector := CacheSeed()
 	n.Mount(seed, &pb.Mount{Dest: dest, Selector: selector, MountType: pb.MountType_CACHE, CacheOpt: cache.CloneVT()})
-}
-
-// Salt gives each step's nodes a cache key of their own, without changing what they make. Engines wrap a salted RUN in
-// the helper, which also measures it. A salted COPY, ADD or WORKDIR removes a file that is not there.
-func (p *Plan) Salt(salt func(*Node) string) {
-	for _, n := range p.Nodes() {
-		file := n.Op.GetFile()
-		// Seeds and here-documents stay as they are, since a new seed would be a new cache mount.
-		if n.Op.GetExec() == nil && (file == nil || len(n.Steps) == 0 || len(n.Inputs) == 0 && n.Steps[0].Node() != n) {
-			continue
-		}
-		if n.Salt = salt(n); file == nil {
-			continue
-		}
-		file.Actions[len(file.Actions)-1].Output = int64(pb.SkipOutput)
-		file.Actions = append(file.Actions, &pb.FileAction{
-			Input: int64(len(n.Inputs) + len(file.Actions) - 1), SecondaryInput: int64(pb.Empty),
-			Action: &pb.FileAction_Rm{Rm: &pb.FileActionRm{Path: "/.layerproof-" + n.Salt, AllowNotFound: true}},
-		})
-	}
 }
 
 // Caches lists the cache mounts of every RUN.

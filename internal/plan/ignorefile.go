@@ -14,6 +14,8 @@ import (
 
 	"github.com/moby/patternmatcher"
 	"github.com/moby/patternmatcher/ignorefile"
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/problem"
@@ -40,7 +42,12 @@ func parseIgnoreFile(dir, file string, data []byte) ([]string, error) {
 		return nil, problem.At(file, 0, "is UTF-16 or binary, so its patterns would match nothing; save it as UTF-8")
 	}
 
-	lines := strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n")
+	data, _, err := transform.Bytes(encoding.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, problem.At(file, 0, "cannot be used: %v", err)
+	}
+
+	lines := strings.Split(string(data), "\n")
 	var problems problem.List
 	for i, line := range lines {
 		if err := checkIgnoreLine(dir, line); err != nil {

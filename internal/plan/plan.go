@@ -1,17 +1,19 @@
-// Package plan turns a Dockerfile into a build graph, with BuildKit's own converter, and edits that graph.
+// Package plan turns a Dockerfile into a build graph, with BuildKit's own converter, and edits that graph. It needs
+// no engine.
+//
+// Survey tells which images a Dockerfile uses, before any is fetched. Build then makes the Plan: a graph of Nodes, and
+// the Steps that tie them to the Dockerfile's lines. A plan knows which files of its build contexts it reads, and so
+// its fingerprint. Proxy, Trust, Salt and package caches edit the graph before an engine gets it.
 package plan
 
 import (
-	"net/url"
 	"slices"
 	"time"
 
-	"github.com/moby/buildkit/solver/pb"
 	dockerspec "github.com/moby/docker-image-spec/specs-go/v1"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/image"
-	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )
@@ -27,25 +29,15 @@ type Plan struct {
 	Bases []*Base
 	// Config lacks the diff IDs and the times of the image's own layers.
 	Config dockerspec.DockerOCIImage
-	Epoch  *time.Time
+	// Epoch is SOURCE_DATE_EPOCH, or nil.
+	Epoch *time.Time
+	// Stages are the names of all the Dockerfile's stages.
 	Stages []string
 	// Warnings are what BuildKit's build checks found, and text that it could not read.
 	Warnings problem.List
 
 	source    *dockerfile
 	targetEnd int // the last line of the target stage
-}
-
-// Node is an operation of the graph. Each has one output, which is all that a Dockerfile can ask for.
-type Node struct {
-	Op     *pb.Op // its Inputs are not kept up to date
-	Inputs []*Node
-	// Steps are the lines that it serves. Stages that start alike share their nodes.
-	Steps []*Step
-	// A source node stands for a Base that is an image, for a Folder, or for a download.
-	Base   *Base
-	Folder *Folder
-	Salt   string
 }
 
 // Step is an instruction that gives the engine work.
@@ -73,79 +65,8 @@ type Base struct {
 	Image *image.Image
 }
 
-// Parent gives the node whose file system n adds a layer to, or nil.
-func (n *Node) Parent() *Node {
-	input := int64(pb.Empty)
-	switch op := n.Op.Op.(type) {
-	case *pb.Op_Exec:
-		input = op.Exec.Mounts[0].Input
-	case *pb.Op_File:
-		input = op.File.Actions[0].Input
-	case *pb.Op_Merge:
-		input = op.Merge.Inputs[0].Input
-	}
-	return n.Input(input)
-}
-
-// Input gives the input at an index of the operation, or nil for the empty file system.
-func (n *Node) Input(index int64) *Node {
-	if index < 0 || int(index) >= len(n.Inputs) {
-		return nil
-	}
-	return n.Inputs[index]
-}
-
-// Line is the first line that the node serves, or 0.
-func (n *Node) Line() int {
-	if len(n.Steps) == 0 {
-		return 0
-	}
-	return n.Steps[0].Line
-}
-
-// URL gives the address that a node downloads, or "". It leaves out the user, the password and the query, where a
-// token may be.
-func (n *Node) URL() string {
-	address, err := url.Parse(n.Op.GetSource().GetIdentifier())
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" {
-		return ""
-	}
-
-	shown := url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path, RawPath: address.RawPath}
-	return secretscan.Redact(shown.String())
-}
-
-// Origin gives the base image that the node's layers stand on, or nil for scratch.
-func (n *Node) Origin() *Base {
-	for ; n != nil; n = n.Parent() {
-		if n.Base != nil {
-			return n.Base
-		}
-	}
-	return nil
-}
-
 // Nodes lists the graph, each node after its inputs.
 func (p *Plan) Nodes() []*Node { return p.Root.Closure() }
-
-// Closure lists n and all that it needs, each node after its inputs.
-func (n *Node) Closure() []*Node {
-	var nodes []*Node
-	seen := map[*Node]bool{nil: true}
-	var visit func(*Node)
-	visit = func(m *Node) {
-		if seen[m] {
-			return
-		}
-		seen[m] = true
-		for _, in := range m.Inputs {
-			visit(in)
-		}
-		nodes = append(nodes, m)
-	}
-	visit(n)
-	return nodes
-}
 
 // Shipping lists, from the bottom, the steps whose layers the image has. The FROM of its base is among them.
 func (p *Plan) Shipping() []*Step {
@@ -187,15 +108,19 @@ func (p *Plan) Before(step *Step) *Plan {
 	} else {
 		before.Config.Platform = p.Platform
 	}
-	before.Config.History = before.Config.History[:len(before.Config.History):len(before.Config.History)]
+
+	before.Config.History = slices.Clip(before.Config.History) // so that appending leaves the base's alone
 	for _, s := range before.Shipping() {
 		before.Steps = append(before.Steps, s)
 		if s.Node().Base == nil {
 			before.Config.History = append(before.Config.History, ocispec.History{CreatedBy: s.Instruction})
 		}
 	}
+
 	if meta := step.Node().Op.GetExec().GetMeta(); meta != nil {
-		before.Config.Config.Env, before.Config.Config.User, before.Config.Config.WorkingDir = meta.Env, meta.User, meta.Cwd
+		before.Config.Config.Env = meta.Env
+		before.Config.Config.User = meta.User
+		before.Config.Config.WorkingDir = meta.Cwd
 	}
 	return before
 }

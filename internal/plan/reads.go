@@ -93,24 +93,36 @@ func (p *Plan) ChangedFiles(ctx context.Context) ([]string, error) {
 		return nil, nil
 	}
 
-	var changed []string
-	for _, pair := range [][2]map[*Folder]*Snapshot{{before, now}, {now, before}} {
-		reads, err := p.readsIn(pair[0])
-		if err != nil {
-			return nil, err
-		}
+	writtenOrRemoved, err := p.differingFiles(before, now)
+	if err != nil {
+		return nil, err
+	}
+	writtenOrAdded, err := p.differingFiles(now, before)
+	if err != nil {
+		return nil, err
+	}
 
-		for _, r := range reads {
-			for _, file := range r.files {
-				if other, _ := pair[1][r.folder].File(file.Name); other != file {
-					changed = append(changed, p.describe(r.folder, file.Name))
-				}
+	changed := slices.Concat(writtenOrRemoved, writtenOrAdded)
+	slices.Sort(changed)
+	return slices.Compact(changed), nil
+}
+
+// differingFiles names the files that the steps read of some snapshots, and that the others lack or have otherwise.
+func (p *Plan) differingFiles(snapshots, others map[*Folder]*Snapshot) ([]string, error) {
+	reads, err := p.readsIn(snapshots)
+	if err != nil {
+		return nil, err
+	}
+
+	var names []string
+	for _, r := range reads {
+		for _, file := range r.files {
+			if other, _ := others[r.folder].File(file.Name); other != file {
+				names = append(names, p.describe(r.folder, file.Name))
 			}
 		}
 	}
-
-	slices.Sort(changed)
-	return slices.Compact(changed), nil
+	return names, nil
 }
 
 func (p *Plan) reads(ctx context.Context) ([]contextRead, error) {

@@ -69,7 +69,8 @@ func (s *secrets) learnWritten(instruction *parser.Node) {
 func (s *secrets) add(value string) {
 	if strings.Contains(value, "\n") {
 		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= shortestPart {
+			line = strings.TrimSpace(line)
+			if len(line) >= shortestPart {
 				s.add(line) // hiding it whole would move the lines below
 			}
 		}
@@ -98,7 +99,7 @@ func (s *secrets) redact(text string) string {
 // hideWord leaves the word where it is part of a longer one, as the password "postgres" is of "postgresql". To hide
 // it there would tell what it is.
 func hideWord(text, word string) string {
-	isWordly := func(r rune, _ int) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	isAlphanumeric := func(r rune, _ int) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
 	var out strings.Builder
 	for {
@@ -108,7 +109,7 @@ func hideWord(text, word string) string {
 			return out.String()
 		}
 
-		if isWordly(utf8.DecodeLastRuneInString(before)) || isWordly(utf8.DecodeRuneInString(after)) {
+		if isAlphanumeric(utf8.DecodeLastRuneInString(before)) || isAlphanumeric(utf8.DecodeRuneInString(after)) {
 			out.WriteString(word)
 		} else {
 			out.WriteString(mask)

@@ -4,29 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	continuity "github.com/containerd/continuity/fs"
-	"github.com/opencontainers/go-digest"
 	"github.com/tonistiigi/fsutil/types"
-
-	"github.com/layerproof/layerproof/internal/image/oci"
 )
-
-// Cache keeps values from one run to the next.
-type Cache interface {
-	Save(key string, value any) error
-	Load(key string, value any) bool
-}
 
 // Snapshot lists a part of a build context as it stood at one time. A folder is followed by all that it holds.
 type Snapshot struct {
@@ -81,7 +69,7 @@ func (s *Snapshot) matching(paths []string) []File {
 		if i, ok := s.positions[pattern]; ok {
 			files = append(files, s.tree(i)...)
 		}
-		if !strings.ContainsAny(pattern, `*?[\`) {
+		if !hasWildcard(pattern) {
 			continue
 		}
 
@@ -183,7 +171,7 @@ func (f *Folder) readFile(ctx context.Context, name string, digests *digestCache
 
 	file := File{Name: name, Mode: info.Mode()}
 	switch info.Mode().Type() {
-	case 0:
+	case 0: // a regular file
 		file.Stamp = StampOf(info)
 		file.Content, file.Err = digests.digest(ctx, hostPath, name, file.Stamp)
 	case fs.ModeSymlink:
@@ -203,61 +191,4 @@ func attributesOf(entry fs.DirEntry) string {
 		return ""
 	}
 	return fmt.Sprint(stat.Xattrs) // a map is printed in the order of its keys
-}
-
-// clockTick is the coarsest step of a file system's clock. A file that changed so lately may change again and keep its stamp.
-const clockTick = 2 * time.Second
-
-// digestCache spares reading a file whose stamp is the same as when it was last read.
-type digestCache struct {
-	cache       Cache
-	key         string
-	before, now map[string]knownDigest
-	buffer      []byte
-}
-
-type knownDigest struct {
-	Stamp  Stamp
-	Digest string
-}
-
-func loadDigests(cache Cache, key string) *digestCache {
-	d := &digestCache{cache: cache, key: key, buffer: make([]byte, 256<<10)}
-	if cache != nil && !cache.Load(key, &d.before) {
-		d.before = nil
-	}
-
-	d.now = make(map[string]knownDigest, len(d.before))
-	return d
-}
-
-func (d *digestCache) digest(ctx context.Context, hostPath, name string, stamp Stamp) (string, error) {
-	if known, ok := d.before[name]; ok && known.Stamp == stamp {
-		d.now[name] = known
-		return known.Digest, nil
-	}
-	settled := time.Since(time.Unix(0, stamp.ChangeTime)) > clockTick
-
-	file, err := os.Open(hostPath)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-
-	sum := digest.SHA256.Digester()
-	if _, err := io.CopyBuffer(sum.Hash(), oci.Interruptible(ctx, file), d.buffer); err != nil {
-		return "", err
-	}
-
-	content := sum.Digest().String()
-	if settled {
-		d.now[name] = knownDigest{Stamp: stamp, Digest: content}
-	}
-	return content, nil
-}
-
-func (d *digestCache) save() {
-	if d.cache != nil && !maps.Equal(d.before, d.now) {
-		_ = d.cache.Save(d.key, d.now) // without it, the next run reads the files again
-	}
 }

@@ -157,10 +157,12 @@ func (s *surveyor) evaluate(st *stage) *evaluatedStage {
 }
 
 func (s *surveyor) add(use Use) {
-	if earlier, known := s.uses[use.key()]; use.Ref == "" || known && earlier.Line <= use.Line {
+	if use.Ref == "" {
 		return
 	}
-	s.uses[use.key()] = use
+	if earlier, known := s.uses[use.key()]; !known || use.Line < earlier.Line {
+		s.uses[use.key()] = use
+	}
 }
 
 // parseTriggers puts the triggers on a line. It passes over one that cannot be parsed, which the converter reports.

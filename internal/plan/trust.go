@@ -23,35 +23,46 @@ var readsJavaVersion = regexp.MustCompile(`\bjavac?"?\s+--?version\s*(?:2>|&>|\|
 // Trust has each RUN trust a CA bundle as well as what its image trusts. Only the running step can tell what that is,
 // so the helper wraps it and joins the two. Engines mount the helper in the folder bin beneath root.
 func (p *Plan) Trust(root string, bundle []byte) {
-	extra := path.Join(root, "ca", helper.TrustBundle)
-	dir := path.Join(root, "trust")
-	joined := path.Join(dir, helper.TrustBundle)
-
 	// The steps share one node, since a bundle has some hundred kilobytes.
-	file := &pb.FileActionMkFile{Path: "/" + helper.TrustBundle, Mode: 0o444, Data: bundle, Timestamp: -1}
-	source := fileNode(&pb.FileAction{Input: int64(pb.Empty), Action: &pb.FileAction_Mkfile{Mkfile: file}})
+	source := folderWithFile(helper.TrustBundle, bundle)
 
 	for _, n := range p.Runs() {
-		exec := n.Op.GetExec()
-		if exec.Network == pb.NetMode_NONE {
-			continue
+		if n.Op.GetExec().Network != pb.NetMode_NONE {
+			n.trust(root, source)
 		}
-
-		text := n.commandText()
-		trust := helper.Trust{Extra: extra, Dir: dir, Java: !readsJavaVersion.MatchString(text)}
-		for _, name := range bundleVariables {
-			// A step that names a variable of its Dockerfile's means the file in it, and may be about to write that.
-			if _, set := n.Env(name); set && !strings.Contains(text, name) {
-				trust.Variables = append(trust.Variables, name)
-			}
-			n.SetEnv(name, joined)
-		}
-
-		n.Mount(source, &pb.Mount{Dest: path.Dir(extra), Readonly: true})
-		exec.Mounts = append(exec.Mounts, &pb.Mount{Dest: dir, MountType: pb.MountType_TMPFS, Input: int64(pb.Empty), Output: int64(pb.SkipOutput)})
-		n.ConfigureApt(root, fmt.Sprintf("Acquire::https::CAInfo %q;\n", joined))
-		exec.Meta.Args = slices.Concat([]string{path.Join(root, "bin", helper.Name)}, helper.Args(helper.VerbTrust, trust, exec.Meta.Args...))
 	}
+}
+
+// The folders that a RUN gets beneath the root of our mounts.
+const (
+	givenBundleDir  = "ca"
+	joinedBundleDir = "trust" // where the helper writes, and where the variables point
+)
+
+func (n *Node) trust(root string, bundle *Node) {
+	text := n.commandText()
+	trust := helper.Trust{
+		Extra: path.Join(root, givenBundleDir, helper.TrustBundle),
+		Dir:   path.Join(root, joinedBundleDir),
+		Java:  !readsJavaVersion.MatchString(text),
+	}
+
+	joined := path.Join(trust.Dir, helper.TrustBundle)
+	for _, name := range bundleVariables {
+		// A step that names a variable of its Dockerfile's means the file in it, and may be about to write that.
+		if _, set := n.Env(name); set && !strings.Contains(text, name) {
+			trust.Variables = append(trust.Variables, name)
+		}
+		n.SetEnv(name, joined)
+	}
+
+	exec := n.Op.GetExec()
+	n.Mount(bundle, &pb.Mount{Dest: path.Dir(trust.Extra), Readonly: true})
+	exec.Mounts = append(exec.Mounts, &pb.Mount{Dest: trust.Dir, MountType: pb.MountType_TMPFS, Input: int64(pb.Empty), Output: int64(pb.SkipOutput)})
+	n.ConfigureApt(root, fmt.Sprintf("Acquire::https::CAInfo %q;\n", joined))
+
+	program := path.Join(root, "bin", helper.Name)
+	exec.Meta.Args = slices.Concat([]string{program}, helper.Args(helper.VerbTrust, trust, exec.Meta.Args...))
 }
 
 // commandText gives a RUN's command, with its script if that is a here-document.
@@ -73,17 +84,18 @@ func (n *Node) TrustBundleAlone() {
 	if !n.trusting() {
 		return
 	}
+
 	exec := n.Op.GetExec()
 	root := path.Dir(path.Dir(exec.Meta.Args[0]))
-	exec.Meta.Args = exec.Meta.Args[3:]
+	exec.Meta.Args = exec.Meta.Args[3:] // after the helper, its verb and its settings
 
 	for _, m := range exec.Mounts {
-		if m.Dest == path.Join(root, "ca") {
-			m.Dest = path.Join(root, "trust")
+		if m.Dest == path.Join(root, givenBundleDir) {
+			m.Dest = path.Join(root, joinedBundleDir)
 		}
 	}
 	exec.Mounts = slices.DeleteFunc(exec.Mounts, func(m *pb.Mount) bool {
-		return m.Dest == path.Join(root, "trust") && m.MountType == pb.MountType_TMPFS
+		return m.Dest == path.Join(root, joinedBundleDir) && m.MountType == pb.MountType_TMPFS
 	})
 }
 

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"path"
 
 	"github.com/moby/buildkit/solver/pb"
 )
@@ -18,6 +17,7 @@ func (p *Plan) Proxy(lookup func(name string) string) {
 				*field = lookup(name)
 			}
 		}
+
 		if proxy.SizeVT() > 0 {
 			meta.ProxyEnv = proxy
 		}
@@ -27,20 +27,10 @@ func (p *Plan) Proxy(lookup func(name string) string) {
 // ProxyFields gives the field for each proxy variable, by its upper-case name.
 func ProxyFields(p *pb.ProxyEnv) map[string]*string {
 	return map[string]*string{
-		"HTTP_PROXY": &p.HttpProxy, "HTTPS_PROXY": &p.HttpsProxy, "FTP_PROXY": &p.FtpProxy, "NO_PROXY": &p.NoProxy, "ALL_PROXY": &p.AllProxy,
+		"HTTP_PROXY":  &p.HttpProxy,
+		"HTTPS_PROXY": &p.HttpsProxy,
+		"FTP_PROXY":   &p.FtpProxy,
+		"NO_PROXY":    &p.NoProxy,
+		"ALL_PROXY":   &p.AllProxy,
 	}
-}
-
-// ConfigureApt gives apt settings for one RUN. Apt takes a single extra file, so all of ours go into it.
-func (n *Node) ConfigureApt(root, settings string) {
-	dest := path.Join(root, "apt-settings/apt.conf")
-	for _, m := range n.Op.GetExec().Mounts {
-		if m.Dest == path.Dir(dest) {
-			file := n.Input(m.Input).Op.GetFile().Actions[0].GetMkfile()
-			file.Data = append(file.Data, settings...)
-			return
-		}
-	}
-	n.MountFile(dest, []byte(settings))
-	n.SetEnv("APT_CONFIG", dest)
 }
