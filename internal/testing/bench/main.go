@@ -16,7 +16,13 @@ import (
 	"github.com/layerproof/layerproof/internal/engine/buildkit"
 )
 
-var groups = map[string]func(*bench){"reference": (*bench).reference, "reuse": (*bench).reuse, "scaling": (*bench).scaling, "dagger": (*bench).dagger}
+// groups are the benchmarks, by the names that the command line takes.
+var groups = map[string]func(*bench){
+	"reference": (*bench).reference,
+	"reuse":     (*bench).reuse,
+	"scaling":   (*bench).scaling,
+	"dagger":    (*bench).dagger,
+}
 
 // bench is the working folder, and the table so far. Any failure ends the program.
 type bench struct {
@@ -29,13 +35,23 @@ func main() {
 	rounds := flag.Int("rounds", 3, "how often each side is measured")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
-	b := &bench{dir: must(os.MkdirTemp("", "bench")), repository: must(os.Getwd()), rounds: *rounds, table: tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
+
+	b := &bench{
+		dir:        must(os.MkdirTemp("", "bench")),
+		repository: must(os.Getwd()),
+		rounds:     *rounds,
+		table:      tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0),
+	}
 	defer os.RemoveAll(b.dir)
+
+	// Layerproof and its peers share one daemon, which starts empty.
 	daemon := must(buildkit.StartDaemon(context.Background(), filepath.Join(b.dir, "daemon"), func() {}))
 	defer func() { check(daemon.Stop()) }()
+
 	check(os.Setenv("BUILDKIT_HOST", daemon.Address))
 	check(os.Setenv("LAYERPROOF_CACHE", filepath.Join(b.dir, "cache")))
 	check(os.Chdir(b.dir))
+
 	fmt.Fprintln(b.table, "work\tours\tpeer\tratio\ttarget\t")
 	for _, name := range flag.Args() {
 		if groups[name] == nil {
@@ -45,6 +61,9 @@ func main() {
 	}
 	check(b.table.Flush())
 }
+
+// debian gives the archive of the root image.
+func (b *bench) debian() string { return filepath.Join(b.repository, ".cache/debian.tar") }
 
 func check(err error) {
 	if err != nil {
@@ -57,13 +76,24 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// row adds a ratio and, if most is not zero, whether it meets that target.
-func (b *bench) row(work, unit string, ours, peer, most float64) {
-	target := "\t"
-	if most != 0 {
-		target = fmt.Sprintf("≤ %.3g\t%s", most, map[bool]string{true: "met", false: "MISSED"}[ours/peer <= most])
+// noTarget is the target of a ratio that is only shown.
+const noTarget = 0
+
+// row adds a ratio to the table, and whether it stays within its target.
+func (b *bench) row(work, unit string, ours, peer, target float64) {
+	ratio := ours / peer
+
+	var verdict string
+	switch {
+	case target == noTarget:
+		verdict = "\t"
+	case ratio <= target:
+		verdict = fmt.Sprintf("≤ %.3g\tmet", target)
+	default:
+		verdict = fmt.Sprintf("≤ %.3g\tMISSED", target)
 	}
-	line := fmt.Sprintf("%s\t%.2f %s\t%.2f %s\t%.3f\t%s", work, ours, unit, peer, unit, ours/peer, target)
+
+	line := fmt.Sprintf("%s\t%.2f %s\t%.2f %s\t%.3f\t%s", work, ours, unit, peer, unit, ratio, verdict)
 	log.Print(line)
 	fmt.Fprintln(b.table, line)
 }

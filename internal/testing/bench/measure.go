@@ -21,17 +21,23 @@ type sample struct {
 
 // run goes through GNU time, which is small. Linux would count this program's own peak memory as that of its child.
 func run(program string, args ...string) sample {
-	cmd, started := exec.Command("time", append([]string{"--format=%M", "--output=peak", program}, args...)...), time.Now()
-	log := must(os.Create("stderr"))
-	defer log.Close()
-	cmd.Stderr = log
+	stderr := must(os.Create("stderr"))
+	defer stderr.Close()
+
+	cmd := exec.Command("time", append([]string{"--format=%M", "--output=peak", program}, args...)...)
+	cmd.Stderr = stderr
+
+	started := time.Now()
 	stdout, err := cmd.Output()
+	elapsed := time.Since(started)
 	if err != nil {
 		text := must(os.ReadFile("stderr"))
 		panic(fmt.Sprintf("%s: %v\n%s\n%s", cmd, err, stdout, text[max(0, len(text)-4000):]))
 	}
-	kibibytes := must(strconv.ParseFloat(strings.TrimSpace(string(must(os.ReadFile("peak")))), 64))
-	return sample{time.Since(started).Seconds(), kibibytes * 1024 / 1e6, stdout}
+
+	peak := strings.TrimSpace(string(must(os.ReadFile("peak"))))
+	kibibytes := must(strconv.ParseFloat(peak, 64))
+	return sample{seconds: elapsed.Seconds(), megabytes: kibibytes * 1024 / 1e6, stdout: stdout}
 }
 
 func (s sample) report() *report.Run {
@@ -59,6 +65,7 @@ func median(samples []sample, of func(sample) float64) float64 {
 	for i, s := range samples {
 		values[i] = of(s)
 	}
+
 	slices.Sort(values)
 	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
 }

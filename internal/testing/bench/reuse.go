@@ -15,6 +15,7 @@ import (
 func (b *bench) reuse() {
 	address, stop := startRegistry()
 	defer stop()
+
 	check(os.CopyFS("reuse", os.DirFS(filepath.Join(b.repository, "images"))))
 	write("reuse/child", "FROM base\n")
 	write("reuse/layerproof.yaml", strings.ReplaceAll(`version: 1
@@ -22,18 +23,22 @@ images:
   base: {dockerfile: base/Dockerfile, contract: base/contract.yaml, publish: REGISTRY/base}
   child: {dockerfile: child}
 `, "REGISTRY", address))
+
 	cold := func(args ...string) sample {
 		args = append([]string{"BUILDKIT_HOST=", "LAYERPROOF_CACHE=" + must(os.MkdirTemp(b.dir, "")), "layerproof"}, args...)
-		return run("env", append(args, "-f", "reuse", "--format=json", "--replace=debian:trixie-slim="+filepath.Join(b.repository, ".cache/debian.tar"))...)
+		return run("env", append(args, "-f", "reuse", "--format=json", "--replace=debian:trixie-slim="+b.debian())...)
 	}
-	samples := inTurn(b.rounds, func() sample { return cold("publish", "--rebuild") }, func() sample {
+	build := func() sample { return cold("publish", "--rebuild") }
+	pull := func() sample {
 		s := cold("run")
 		if !s.report().Images[0].Reuse.Pulled {
 			panic("the base was not reused")
 		}
 		return s
-	})
-	b.row("the shipped base by reuse, beside building and pushing it", "s", median(samples[1], seconds), median(samples[0], seconds), 0)
+	}
+
+	samples := inTurn(b.rounds, build, pull)
+	b.row("the shipped base by reuse, beside building and pushing it", "s", median(samples[1], seconds), median(samples[0], seconds), noTarget)
 }
 
 func startRegistry() (address string, stop func()) {

@@ -17,6 +17,7 @@ func generate(name string, files, layers int) string {
 		}
 	}
 	write(name+"/Dockerfile", dockerfile)
+
 	run("layerproof", "run", "-f", name, "-o", name+"-out")
 	check(os.RemoveAll(name))
 	return name + "-out/images/app.tar"
@@ -25,34 +26,47 @@ func generate(name string, files, layers int) string {
 // scaling sets ten times the files, layers, steps and checks beside the usual number.
 func (b *bench) scaling() {
 	usual := generate("usual", 20_000, 10)
-	size := func(archive string) func() sample { return func() sample { return run("layerproof", "size", archive) } }
-	steps := func(count int) func() sample {
-		dir := fmt.Sprint("steps-", count)
-		write(dir+"/busybox", string(must(os.ReadFile("/bin/busybox"))))
-		write(dir+"/Dockerfile", "FROM scratch\nCOPY --chmod=755 busybox /\nARG NONCE\n"+strings.Repeat("RUN [\"/busybox\", \"mktemp\", \"/XXXXXX\"]\n", count))
-		return func() sample {
-			return run("layerproof", "run", "-f", dir, "-o", dir+"-out", "--build-arg=NONCE="+rand.Text())
-		}
-	}
-	checks := func(count int) func() sample {
-		file, text := fmt.Sprint("checks-", count, ".yaml"), "version: 1\nchecks:\n"
-		for i := range count / 2 {
-			text += fmt.Sprintf("  - {content: /data/%d/%d/file-%d, lacks: x}\n  - {absent: '**/missing-%[3]d'}\n", i%10, i/100, i)
-		}
-		write(file, text)
-		return func() sample { return run("layerproof", "check", usual, "--contract", file) }
-	}
-	for _, c := range []struct {
+	cases := []struct {
 		what        string
 		more, usual func() sample
 	}{
-		{"files (200,000)", size(generate("files", 200_000, 10)), size(usual)},
-		{"layers (100)", size(generate("layers", 20_000, 100)), size(usual)},
-		{"steps (120)", steps(120), steps(12)},
-		{"checks (1,000)", checks(1000), checks(100)},
-	} {
+		{"files (200,000)", sizeOf(generate("files", 200_000, 10)), sizeOf(usual)},
+		{"layers (100)", sizeOf(generate("layers", 20_000, 100)), sizeOf(usual)},
+		{"steps (120)", buildOf(120), buildOf(12)},
+		{"checks (1,000)", checkOf(usual, 1000), checkOf(usual, 100)},
+	}
+
+	for _, c := range cases {
 		samples := inTurn(b.rounds, c.more, c.usual)
 		b.row("ten times the "+c.what, "s", median(samples[0], seconds), median(samples[1], seconds), 12)
 		b.row("  its memory", "MB", median(samples[0], megabytes), median(samples[1], megabytes), 10)
 	}
+}
+
+func sizeOf(archive string) func() sample {
+	return func() sample { return run("layerproof", "size", archive) }
+}
+
+// buildOf writes a Dockerfile with some RUNs, and gives a build of it in which none is cached.
+func buildOf(steps int) func() sample {
+	dir := fmt.Sprint("steps-", steps)
+	runs := strings.Repeat(`RUN ["/busybox", "mktemp", "/XXXXXX"]`+"\n", steps)
+	write(dir+"/busybox", string(must(os.ReadFile("/bin/busybox"))))
+	write(dir+"/Dockerfile", "FROM scratch\nCOPY --chmod=755 busybox /\nARG NONCE\n"+runs)
+
+	return func() sample {
+		return run("layerproof", "run", "-f", dir, "-o", dir+"-out", "--build-arg=NONCE="+rand.Text())
+	}
+}
+
+// checkOf writes a contract with some checks for a generated image, and gives the command that checks it.
+func checkOf(archive string, checks int) func() sample {
+	text := "version: 1\nchecks:\n"
+	for i := range checks / 2 {
+		text += fmt.Sprintf("  - {content: /data/%d/%d/file-%d, lacks: x}\n  - {absent: '**/missing-%[3]d'}\n", i%10, i/100, i)
+	}
+	file := fmt.Sprint("checks-", checks, ".yaml")
+	write(file, text)
+
+	return func() sample { return run("layerproof", "check", archive, "--contract", file) }
 }
