@@ -48,8 +48,8 @@ type stage struct {
 
 // read parses a Dockerfile, and refuses one that the converter cannot be given.
 func read(in Input) (*dockerfile, error) {
-	if bytes.IndexByte(in.Dockerfile, 0) >= 0 {
-		return nil, problem.At(in.File, 0, "is UTF-16 or binary, which no builder reads; save it as UTF-8")
+	if err := checkIsText(in); err != nil {
+		return nil, err
 	}
 
 	d, parseErr := parse(in)

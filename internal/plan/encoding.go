@@ -13,6 +13,19 @@ import (
 	"github.com/layerproof/layerproof/internal/problem"
 )
 
+// checkIsText refuses a file of which the parser would make nonsense, and whose real fault it would not name.
+func checkIsText(in Input) error {
+	if bytes.IndexByte(in.Dockerfile, 0) >= 0 {
+		return problem.At(in.File, 0, "is UTF-16 or binary, which no builder reads; save it as UTF-8")
+	}
+
+	text := bytes.TrimSpace(in.Dockerfile)
+	if bytes.ContainsRune(text, '\r') && !bytes.ContainsRune(text, '\n') {
+		return problem.At(in.File, 0, "lines end in CR alone, so they are read as one line; save the file with LF or CRLF line ends")
+	}
+	return nil
+}
+
 // badText says where the bytes are that are not UTF-8, once the converter has failed on them. It gives nil if it finds
 // none.
 func (d *dockerfile) badText() error {
