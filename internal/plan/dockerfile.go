@@ -60,6 +60,9 @@ func read(in Input) (*dockerfile, error) {
 	if parseErr != nil {
 		return nil, d.locate(parseErr)
 	}
+	if err := d.checkEpoch(); err != nil {
+		return nil, err
+	}
 	return d, nil
 }
 

@@ -171,6 +171,8 @@ func TestMistakesHaveTheirLineAndTheirCause(t *testing.T) {
 		"a stage that is too long":        {"FROM scratch\n" + runs(2000), nil, limits.StageLayers + 2, "limit of 400 layers"},
 		"too long with its base":          {"FROM a:1\n" + runs(limits.StageLayers), nil, limits.StageLayers + 1, "limit of 400 layers"},
 		"too long with its parent":        {"FROM scratch AS a\n" + runs(300) + "FROM a\n" + runs(300), nil, limits.StageLayers + 3, "the stage stage-1"},
+		"an epoch from the context":       {"FROM a:1\n", []string{"SOURCE_DATE_EPOCH=context"}, 0, `SOURCE_DATE_EPOCH is "context"`},
+		"an epoch from a stage":           {"\nARG SOURCE_DATE_EPOCH=src\nFROM scratch AS src\nADD https://files.example/a /\n", nil, 2, "give a number of seconds"},
 		"a check line that is mistyped":   {"# check=eror=true\nFROM a:1\n", nil, 1, `invalid check option "eror"`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -209,6 +211,13 @@ func TestLatin1ThatTheConverterReplacesIsAWarning(t *testing.T) {
 	require.Len(t, p.Warnings, 1)
 	assert.Equal(t, 3, p.Warnings[0].Line)
 	assert.Contains(t, p.Warnings[0].Message, "0xE9 is not UTF-8")
+}
+
+func TestAnArgumentOverridesAnEpochThatWouldBeRefused(t *testing.T) {
+	const dockerfile = "ARG SOURCE_DATE_EPOCH=context\nFROM a:1\n"
+
+	assert.EqualValues(t, 1000, planOf(t, dockerfile, "SOURCE_DATE_EPOCH=1000").Epoch.Unix())
+	assert.Nil(t, planOf(t, dockerfile, "SOURCE_DATE_EPOCH=").Epoch)
 }
 
 func TestADownloadIsNamedWithoutItsCredentials(t *testing.T) {

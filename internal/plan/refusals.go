@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -42,6 +43,26 @@ func isStandardFrontend(ref string) bool {
 		return false
 	}
 	return strings.HasSuffix(strings.TrimSuffix(named.Name(), "-upstream"), "/docker/dockerfile")
+}
+
+const epochArg = "SOURCE_DATE_EPOCH"
+
+// checkEpoch refuses an epoch that is no number. BuildKit also takes "context" or a stage's name, for the time of a
+// commit or a download. Only a daemon can look that up, and without one the converter would drop the epoch in silence.
+func (d *dockerfile) checkEpoch() error {
+	if len(d.stages) == 0 {
+		return nil
+	}
+
+	epoch, given := d.input.Args[epochArg]
+	if !given {
+		epoch = d.variables.globals[epochArg]
+	}
+	if _, err := strconv.ParseInt(epoch, 10, 64); err == nil || epoch == "" {
+		return nil
+	}
+	return d.errorf(d.variables.lines[epochArg], "%s is %q, and Layerproof cannot take a time from that; "+
+		"give a number of seconds since 1970, as with --build-arg %s=$(git log -1 --format=%%ct)", epochArg, epoch, epochArg)
 }
 
 // checkLength refuses a stage whose own instructions make too many layers. It spares the converter such a stage, on

@@ -20,6 +20,8 @@ type variables struct {
 	globals environment
 	// needs has, for each global that the Dockerfile declares, the others that its default uses.
 	needs map[string][]string
+	// lines has the line on which each of those was last given a default.
+	lines map[string]int
 }
 
 // scope is how a stage's variables stand at its end.
@@ -61,7 +63,15 @@ func newVariables(in Input, escape rune, target string, found *secrets) *variabl
 			globals[name] = value
 		}
 	}
-	return &variables{lexer: shell.NewLex(escape), given: in.Args, secrets: found, globals: globals, needs: map[string][]string{}}
+
+	return &variables{
+		lexer:   shell.NewLex(escape),
+		given:   in.Args,
+		secrets: found,
+		globals: globals,
+		needs:   map[string][]string{},
+		lines:   map[string]int{},
+	}
 }
 
 func (v *variables) declareGlobals(commands []instructions.ArgCommand) {
@@ -73,6 +83,7 @@ func (v *variables) declareGlobals(commands []instructions.ArgCommand) {
 			} else if arg.Value != nil {
 				_, needs = v.expandGlobal(*arg.Value)
 				v.globals[arg.Key] = v.value(arg.Key, *arg.Value, v.globals)
+				v.lines[arg.Key] = firstLine(command.Location())
 			}
 
 			if slices.Contains(needs, arg.Key) {
