@@ -55,7 +55,7 @@ func newBuildChecks(d *dockerfile) (*buildChecks, error) {
 // converterInput gives the Dockerfile with the config in its `# check=` line, less `error=true`. The converter cannot
 // be told the build argument otherwise, and it would fail without saying where.
 func (c *buildChecks) converterInput() []byte {
-	text := c.source.input.Dockerfile
+	text := c.source.lexable()
 	if c.line == 0 {
 		return text
 	}

@@ -48,6 +48,28 @@ func (d *dockerfile) garbledText() problem.List {
 	return d.badLines(func(instruction *parser.Node) bool { return !utf8.ValidString(instruction.Original) })
 }
 
+// lexable gives the Dockerfile with the bad bytes of each ARG, ENV and LABEL already replaced. BuildKit's lexer would
+// replace them too, but it prints a line on stderr for each.
+func (d *dockerfile) lexable() []byte {
+	if utf8.Valid(d.input.Dockerfile) {
+		return d.input.Dockerfile
+	}
+
+	lines := strings.Split(string(d.input.Dockerfile), "\n")
+	for first, instruction := range d.instructions {
+		switch strings.ToLower(instruction.Value) {
+		case command.Arg, command.Env, command.Label:
+			for line := first; line <= min(instruction.EndLine, len(lines)); line++ {
+				lines[line-1] = replaceBadBytes(lines[line-1])
+			}
+		}
+	}
+	return []byte(strings.Join(lines, "\n"))
+}
+
+// replaceBadBytes puts U+FFFD for each byte that is not UTF-8. strings.ToValidUTF8 would put one for a whole run.
+func replaceBadBytes(text string) string { return string([]rune(text)) }
+
 // badLines lists the lines of some instructions that are not UTF-8. In a comment between them, that does no harm.
 func (d *dockerfile) badLines(matters func(*parser.Node) bool) problem.List {
 	var found problem.List

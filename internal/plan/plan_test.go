@@ -213,6 +213,22 @@ func TestLatin1ThatTheConverterReplacesIsAWarning(t *testing.T) {
 	assert.Contains(t, p.Warnings[0].Message, "0xE9 is not UTF-8")
 }
 
+func TestLatin1InAVariableIsReplacedWithNothingPrinted(t *testing.T) {
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	require.NoError(t, err)
+	defer stderr.Close()
+	defer func(usual *os.File) { os.Stderr = usual }(os.Stderr)
+	os.Stderr = stderr
+
+	p := planOf(t, "ARG G=\xe9\nFROM a:1\nENV A=caf\xe9\xe9 \\\n B=\xfc\nLABEL c=\xe9\n")
+
+	assert.Subset(t, p.Config.Config.Env, []string{"A=caf\ufffd\ufffd", "B=\ufffd"}, "one for each byte, as in BuildKit")
+	assert.Len(t, p.Warnings, 4)
+	printed, err := os.ReadFile(stderr.Name())
+	require.NoError(t, err)
+	assert.Empty(t, string(printed))
+}
+
 func TestAnArgumentOverridesAnEpochThatWouldBeRefused(t *testing.T) {
 	const dockerfile = "ARG SOURCE_DATE_EPOCH=context\nFROM a:1\n"
 

@@ -100,7 +100,7 @@ func (v *variables) expandGlobal(word string) (value string, used []string) {
 
 // expand gives nothing for a word that cannot be expanded, which the converter reports.
 func (v *variables) expand(word string, env environment) (value string, used []string) {
-	result, err := v.lexer.ProcessWordWithMatches(word, env)
+	result, err := v.lexer.ProcessWordWithMatches(replaceBadBytes(word), env)
 	if err != nil {
 		return "", nil
 	}
