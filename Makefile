@@ -128,7 +128,7 @@ bench: build bin/buildkitd $(ROOT)
 	@scripts/install-tool dive github.com/wagoodman/dive 0.13.1
 	scripts/as-root go run ./internal/testing/bench -rounds $(ROUNDS) $(BENCH)
 
-# Writes Docker's seccomp profile, the JSON Schemas and the list of the public surface again.
+# Writes the generated files again: Docker's seccomp profile, the JSON Schemas, docs/reference.md and the public surface.
 generate:
 	go test ./internal/helper/seccomp -run TestTheProfileIsDockers -update
 	go test ./internal/testing/promises -update

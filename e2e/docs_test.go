@@ -12,48 +12,86 @@ import (
 )
 
 var (
-	fence = regexp.MustCompile("(?ms)^```(\\w+)(?: file=(\\S+))?(?: exit=(\\d))?\n(.*?)^```$")
-	link  = regexp.MustCompile(`\]\(([^):#]+)[)#]`)
+	// fence matches a block of code. Its groups are the language, the three optional settings and the text.
+	fence = regexp.MustCompile("(?ms)^```(\\w+)(?: file=(\\S+))?(?: exit=(\\d))?( figures=vary)?\n(.*?)^```$")
+
+	// link matches a link to a file of the repository. Its group is the path.
+	link = regexp.MustCompile(`\]\(([^):#]+)[)#]`)
+
+	// figure matches what differs from one run or machine to the next: a digest, the platform, a time, a size, a count
+	// of paths, and the padding of the columns that hold them. A size of 0 B is a fact, and has to be met.
+	figure = regexp.MustCompile(`sha256:\w+|linux/\w+|[\d.]+ s\b|[1-9][\d.]* [kMG]?B\b|[\d,]+ paths| {2,}`)
 )
 
 // Each page is one session in an empty folder. A block with file=NAME is written there. In a console block each "$ " line
-// is run, and must print the lines after it, in which "…" stands for any text.
+// is run, and must print the lines after it, in which "…" stands for any text. With figures=vary, a block can show the
+// output of a real run, whose times and sizes need not come again.
 func TestTheManualsExamplesRun(t *testing.T) {
 	t.Parallel()
-	commandLineProject(t, "")
+	commandLineProject(t, "") // for its skip on Dagger
+
 	pages, err := filepath.Glob(filepath.Join(repository, "docs/*.md"))
 	require.NoError(t, err)
-	for _, page := range append(pages, filepath.Join(repository, "README.md")) {
+	pages = append(pages, filepath.Join(repository, "README.md"))
+
+	for _, page := range pages {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
-			for _, m := range link.FindAllStringSubmatch(read(t, page), -1) {
-				assert.NotEmpty(t, first(filepath.Glob(filepath.Join(filepath.Dir(page), m[1]))), "a link to %s", m[1])
-			}
-			s := newServer(true)
-			defer s.Close()
-			p := newProject(t, "", "debian:trixie-slim", debianImage(t), "node:24-slim", toolboxImage(t), "registry.example", s.address)
-			for _, m := range fence.FindAllStringSubmatch(p.words.Replace(read(t, page)), -1) {
-				switch language, file, text := m[1], m[2], m[4]; {
-				case file != "":
-					p.put(file, text)
-				case language == "console":
-					exit, _ := strconv.Atoi(m[3]) // without one, it is 0
-					p.session(text, exit)
-				}
-			}
+			assertLinksResolve(t, page)
+			runExamples(t, page)
 		})
 	}
 }
 
-func first[T any](value T, _ error) T { return value }
+func assertLinksResolve(t *testing.T, page string) {
+	for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+		found, err := filepath.Glob(filepath.Join(filepath.Dir(page), match[1]))
+		require.NoError(t, err)
+		assert.NotEmpty(t, found, "a link to %s", match[1])
+	}
+}
 
-func (p *project) session(text string, exit int) {
+func runExamples(t *testing.T, page string) {
+	registry := newServer(true)
+	defer registry.Close()
+
+	// The pages name public images, for which images on loopback stand in.
+	p := newProject(t, "",
+		"debian:trixie-slim", debianImage(t),
+		"node:24-slim", toolboxImage(t),
+		"registry.example", registry.address)
+
+	for _, block := range fence.FindAllStringSubmatch(p.words.Replace(read(t, page)), -1) {
+		language, file, text := block[1], block[2], block[5]
+		exit, _ := strconv.Atoi(block[3]) // without one, it is 0
+		figuresVary := block[4] != ""
+
+		switch {
+		case file != "":
+			p.put(file, text)
+		case language == "console":
+			p.session(text, exit, figuresVary)
+		}
+	}
+}
+
+// session runs the commands of a console block, and looks for the block's other lines in what they print.
+func (p *project) session(text string, exit int, figuresVary bool) {
 	printed := ""
 	for line := range strings.Lines(text) {
 		if command, ok := strings.CutPrefix(line, "$ "); ok {
 			printed = p.exits(exit, p.exec("sh", "-c", command)).stdout
 			continue
 		}
-		assert.Regexp(p.t, "(?m)^"+strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSuffix(line, "\n")), "…", ".*")+"$", printed)
+
+		want := strings.TrimSuffix(line, "\n")
+		got := printed
+		if figuresVary {
+			want = figure.ReplaceAllString(want, "#")
+			got = figure.ReplaceAllString(got, "#")
+		}
+
+		pattern := strings.ReplaceAll(regexp.QuoteMeta(want), "…", ".*")
+		assert.Regexp(p.t, "(?m)^"+pattern+"$", got)
 	}
 }
