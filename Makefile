@@ -90,6 +90,7 @@ test-packages:
 test: test-tools
 	python3 -B -m unittest discover -s images/base/tests
 	scripts/as-root go test -short -timeout 30m ./...
+	scripts/as-root go test -run TestInChromium ./internal/output/html
 
 # Every test of the shipped images, of which `make test` runs the quicker ones.
 test-images: test-tools
