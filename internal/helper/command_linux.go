@@ -33,11 +33,14 @@ func (p *prober) fork(where placement, outputLimit int) (*command, error) {
 	defer stdin.Close()
 
 	c := &command{stdin: feed, alone: where.newContainer}
-	if c.stdout, err = newCapture(outputLimit); err != nil {
+	c.stdout, err = newCapture(outputLimit)
+	if err != nil {
 		return nil, err
 	}
 	defer c.stdout.input.Close()
-	if c.stderr, err = newCapture(OutputCap); err != nil {
+
+	c.stderr, err = newCapture(OutputCap)
+	if err != nil {
 		return nil, err
 	}
 	defer c.stderr.input.Close()
@@ -48,7 +51,7 @@ func (p *prober) fork(where placement, outputLimit int) (*command, error) {
 				return err
 			}
 		}
-		if p.nested && !p.Confinement.NoNetwork {
+		if p.nested && !p.probe.Confinement.NoNetwork {
 			allowLowPorts()
 		}
 		c.launcher, err = p.reaper.fork(where.newContainer, stdin, c.stdout.input, c.stderr.input)
@@ -93,7 +96,7 @@ func (p *prober) script(proc Process) (launchScript, error) {
 	}
 
 	if p.nested {
-		s.Filter = p.Filters[proc.Capabilities]
+		s.Filter = p.probe.Filters[proc.Capabilities]
 		if s.Filter == nil {
 			return s, fmt.Errorf("no seccomp filter was given for %v", proc.Capabilities.Names())
 		}
@@ -108,6 +111,7 @@ func (p *prober) script(proc Process) (launchScript, error) {
 	return s, err
 }
 
+// begin has the waiting launcher become the command, and feeds that its input.
 func (c *command) begin(s launchScript, input string) error {
 	c.user = fmt.Sprintf("%d:%d", s.Identity.UID, s.Identity.GID)
 	go func() {

@@ -20,7 +20,7 @@ func runInit(command []string) (int, error) {
 	c, err := startUnderInit(command)
 	if err != nil {
 		// A gob stream describes a type once, and the launcher that this process was has not sent this one.
-		return 127, gob.NewEncoder(control).Encode(newStartError(err))
+		return exitCannotStart, gob.NewEncoder(control).Encode(newStartError(err))
 	}
 	control.Close()
 

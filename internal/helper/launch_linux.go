@@ -149,7 +149,7 @@ func launch(newContainer bool, _ []string) (int, error) {
 
 	if newContainer {
 		if err := mountProc(); err != nil {
-			return 125, replies.Encode(err.Error())
+			return exitHelperFailed, replies.Encode(err.Error())
 		}
 		// Until the entrypoint starts, this is the process 1 of the commands that prepare for it.
 		signal.Notify(make(chan os.Signal, 1))
@@ -163,7 +163,7 @@ func launch(newContainer bool, _ []string) (int, error) {
 	if err := gob.NewDecoder(control).Decode(&s); err != nil {
 		return 0, err
 	}
-	return 127, replies.Encode(newStartError(s.become()))
+	return exitCannotStart, replies.Encode(newStartError(s.become()))
 }
 
 // become returns only if it fails.

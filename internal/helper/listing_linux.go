@@ -22,9 +22,9 @@ func serveListing() error {
 		return err
 	}
 
-	var o Outcome
-	var err error
-	if o.Files, err = ListFiles("/", selections); err != nil {
+	files, err := ListFiles("/", selections)
+	o := Outcome{Files: files}
+	if err != nil {
 		o = Outcome{Error: err.Error()}
 	}
 	return json.NewEncoder(os.Stdout).Encode(o)
@@ -36,10 +36,11 @@ func ListFiles(root string, selections []Selection) ([]Entry, error) {
 	l := lister{root: root, entries: map[string]*Entry{}, patterns: map[string]*regexp.Regexp{}}
 	for _, s := range selections {
 		for _, part := range s.Parts {
-			var err error
-			if l.patterns[part.Pattern], err = regexp.Compile(part.Pattern); err != nil {
+			pattern, err := regexp.Compile(part.Pattern)
+			if err != nil {
 				return nil, err
 			}
+			l.patterns[part.Pattern] = pattern
 		}
 		l.descend(l.record("/"), s.Parts, s)
 	}
@@ -186,7 +187,8 @@ func (l *lister) record(name string) *Entry {
 
 	switch {
 	case e.is(syscall.S_IFLNK):
-		if e.Link, err = os.Readlink(onDisk); l.failed(err) {
+		e.Link, err = os.Readlink(onDisk)
+		if l.failed(err) {
 			return nil
 		}
 	case e.is(syscall.S_IFREG):

@@ -6,7 +6,12 @@ import (
 	"fmt"
 	"os"
 	"syscall"
-	"time"
+)
+
+// The exit codes for a command that did not run, as `docker run` has them.
+const (
+	exitHelperFailed = 125
+	exitCannotStart  = 127
 )
 
 // Main runs a verb and gives the exit code.
@@ -14,7 +19,7 @@ func Main(args []string) int {
 	code, err := dispatch(args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", Name, err)
-		return 125
+		return exitHelperFailed
 	}
 	return code
 }
@@ -39,7 +44,7 @@ func dispatch(args []string) (int, error) {
 		case VerbConfine:
 			return decodeAndRun(args, confine)
 		case VerbMounts:
-			return decodeAndRun(args, tendMounts)
+			return decodeAndRun(args, serveMounts)
 		case VerbRedirect:
 			return decodeAndRun(args, redirect)
 		case VerbTrust:
@@ -51,6 +56,7 @@ func dispatch(args []string) (int, error) {
 	return 0, errors.New("this program is run by Layerproof, inside containers")
 }
 
+// decodeAndRun takes a verb, its script as JSON, and the command that it wraps.
 func decodeAndRun[T any](args []string, run func(T, []string) (int, error)) (int, error) {
 	var script T
 	if err := json.Unmarshal([]byte(args[1]), &script); err != nil {
@@ -59,54 +65,12 @@ func decodeAndRun[T any](args []string, run func(T, []string) (int, error)) (int
 	return run(script, args[2:])
 }
 
+// redirect goes on with another verb, whose streams are files.
 func redirect(r Redirect, args []string) (int, error) {
-	if err := errors.Join(openAs(r.In, syscall.O_RDONLY, 0), openAs(r.Out, syscall.O_WRONLY|syscall.O_CREAT, 1)); err != nil {
+	inErr := openAs(r.In, syscall.O_RDONLY, syscall.Stdin)
+	outErr := openAs(r.Out, syscall.O_WRONLY|syscall.O_CREAT, syscall.Stdout)
+	if err := errors.Join(inErr, outErr); err != nil {
 		return 0, err
 	}
 	return dispatch(args)
-}
-
-// runStep runs a RUN and then prints the trailer. All goes to one stream, since an engine mixes two in any order.
-func runStep(s Step, command []string) (int, error) {
-	env := os.Environ()
-	if s.Env != nil {
-		env = s.Env
-		for _, name := range s.Inherit {
-			if value, ok := os.LookupEnv(name); ok {
-				env = append(env, name+"="+value)
-			}
-		}
-	}
-	stdin, err := os.Open(os.DevNull)
-	if err != nil {
-		return 0, err
-	}
-	trailer := Trailer{Exit: 127}
-	c, err := startStep(launchScript{Args: command, Env: env}, s.User, stdin)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		trailer.Foreign = errors.Is(err, syscall.ENOEXEC)
-	} else {
-		<-c.done
-		trailer.Exit, trailer.PeakMemory = c.exit, c.usage.Maxrss*1024
-		trailer.CPU = time.Duration(c.usage.Utime.Nano() + c.usage.Stime.Nano())
-	}
-	trailer.Ended = time.Now()
-	fmt.Fprint(os.Stderr, trailer)
-	// Dagger takes a code above 127 for a fault of its own. The trailer has the true one.
-	return min(trailer.Exit, 127), nil
-}
-
-func startStep(script launchScript, user string, stdin *os.File) (*child, error) {
-	if user != "" {
-		if err := script.runAs(user); err != nil {
-			return nil, err
-		}
-	}
-
-	l, err := newReaper().fork(false, stdin, os.Stderr, os.Stderr)
-	if err != nil {
-		return nil, err
-	}
-	return l.child, l.launch(script)
 }

@@ -13,45 +13,61 @@ import (
 	"path/filepath"
 )
 
-func tendMounts(m Mounts, _ []string) (int, error) {
+// streamBuffer is how much of a tar stream passes between the helper and the engine at a time.
+const streamBuffer = 256 << 10
+
+func serveMounts(m Mounts, _ []string) (int, error) {
+	return 0, m.run(os.Stdin, os.Stdout)
+}
+
+// run does a job on cache mounts.
+func (m Mounts) run(in io.Reader, out io.Writer) error {
 	switch m.Do {
 	case Measure:
 		sizes := make([]int64, len(m.Dirs))
 		for i, dir := range m.Dirs {
 			sizes[i] = measure(dir)
 		}
-		return 0, json.NewEncoder(os.Stdout).Encode(sizes)
+		return json.NewEncoder(out).Encode(sizes)
 	case Open:
-		var errs []error
-		for _, dir := range m.Dirs {
-			errs = append(errs, os.Chmod(dir, 0o777))
-		}
-		return 0, errors.Join(errs...)
+		return forEach(m.Dirs, func(dir string) error { return os.Chmod(dir, 0o777) })
 	case Clear:
-		var errs []error
-		for _, dir := range m.Dirs {
-			entries, err := os.ReadDir(dir)
-			errs = append(errs, err)
-			for _, e := range entries {
-				errs = append(errs, os.RemoveAll(filepath.Join(dir, e.Name())))
-			}
-		}
-		return 0, errors.Join(errs...)
+		return forEach(m.Dirs, emptyFolder)
 	case Pack:
-		out := bufio.NewWriterSize(os.Stdout, 256<<10)
-		tw := tar.NewWriter(out)
-		return 0, errors.Join(tw.AddFS(os.DirFS(m.Dirs[0])), tw.Close(), out.Flush())
+		return pack(m.Dirs[0], out)
 	case Unpack:
-		return 0, unpack(m.Dirs[0], bufio.NewReaderSize(os.Stdin, 256<<10))
+		return unpack(m.Dirs[0], bufio.NewReaderSize(in, streamBuffer))
+	default:
+		return fmt.Errorf("unknown job %q", m.Do)
 	}
-	return 0, fmt.Errorf("unknown job %q", m.Do)
+}
+
+// forEach goes on after a failure, and reports them all.
+func forEach(dirs []string, do func(dir string) error) error {
+	var errs []error
+	for _, dir := range dirs {
+		errs = append(errs, do(dir))
+	}
+	return errors.Join(errs...)
+}
+
+// emptyFolder leaves the folder itself, which is a mount point.
+func emptyFolder(dir string) error {
+	entries, err := os.ReadDir(dir)
+
+	errs := []error{err}
+	for _, entry := range entries {
+		errs = append(errs, os.RemoveAll(filepath.Join(dir, entry.Name())))
+	}
+	return errors.Join(errs...)
 }
 
 // measure skips what it cannot read, since another build may be changing the cache.
-func measure(dir string) (total int64) {
-	_ = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
-		if err == nil && d.Type().IsRegular() {
-			if info, err := d.Info(); err == nil {
+func measure(dir string) int64 {
+	var total int64
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
 				total += info.Size()
 			}
 		}
@@ -60,55 +76,80 @@ func measure(dir string) (total int64) {
 	return total
 }
 
-// unpack keeps the files that the mount already has, which are at least as fresh as the saved ones.
+func pack(dir string, w io.Writer) error {
+	buffered := bufio.NewWriterSize(w, streamBuffer)
+	archive := tar.NewWriter(buffered)
+
+	err := archive.AddFS(os.DirFS(dir))
+	return errors.Join(err, archive.Close(), buffered.Flush())
+}
+
+// unpack restores a saved cache. It writes nothing outside dir, whatever the archive's names and symlinks say.
 func unpack(dir string, r io.Reader) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for tr := tar.NewReader(r); ; {
-		h, err := tr.Next()
+
+	archive := tar.NewReader(r)
+	for {
+		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
+			// The sender must get to finish, though there is only padding left.
 			_, err = io.Copy(io.Discard, r)
 			return err
 		}
 		if err != nil {
 			return err
 		}
-		name := path.Clean(h.Name)
-		if _, err := root.Lstat(name); err == nil {
-			continue
-		}
-		switch h.Typeflag {
-		case tar.TypeDir:
-			err = root.Mkdir(name, 0o700)
-		case tar.TypeSymlink:
-			err = root.Symlink(h.Linkname, name)
-		case tar.TypeReg:
-			err = unpackFile(root, name, tr)
-		default:
-			continue
-		}
-		if err == nil {
-			err = root.Lchown(name, h.Uid, h.Gid)
-		}
-		if err == nil && h.Typeflag != tar.TypeSymlink {
-			err = errors.Join(root.Chmod(name, h.FileInfo().Mode().Perm()), root.Chtimes(name, h.ModTime, h.ModTime))
-		}
-		if err != nil {
+
+		if err := unpackEntry(root, header, archive); err != nil {
 			return err
 		}
 	}
 }
 
+// unpackEntry keeps a file that the mount already has, which is at least as fresh as the saved one.
+func unpackEntry(root *os.Root, header *tar.Header, content io.Reader) error {
+	name := path.Clean(header.Name)
+	if _, err := root.Lstat(name); err == nil {
+		return nil
+	}
+
+	var err error
+	switch header.Typeflag {
+	case tar.TypeDir:
+		err = root.Mkdir(name, 0o700)
+	case tar.TypeSymlink:
+		err = root.Symlink(header.Linkname, name)
+	case tar.TypeReg:
+		err = unpackFile(root, name, content)
+	default:
+		return nil // a cache needs no other kind of file
+	}
+	if err != nil {
+		return err
+	}
+
+	if err := root.Lchown(name, header.Uid, header.Gid); err != nil {
+		return err
+	}
+	if header.Typeflag == tar.TypeSymlink {
+		return nil // a mode or a time would go to its target
+	}
+	return errors.Join(root.Chmod(name, header.FileInfo().Mode().Perm()), root.Chtimes(name, header.ModTime, header.ModTime))
+}
+
 // unpackFile leaves no part of a file behind, which a package manager might take for the whole.
 func unpackFile(root *os.Root, name string, content io.Reader) error {
 	const partial = ".layerproof-partial"
+
 	f, err := root.Create(partial)
 	if err != nil {
 		return err
 	}
+
 	_, err = io.Copy(f, content)
 	if err := errors.Join(err, f.Close()); err != nil {
 		return errors.Join(err, root.Remove(partial))

@@ -14,7 +14,7 @@ import (
 
 // prober carries out a probe.
 type prober struct {
-	Probe
+	probe Probe
 	// nested is set if the helper has the privileges to make containers.
 	nested bool
 	reaper *reaper
@@ -22,14 +22,16 @@ type prober struct {
 	idle *command
 	// services are the entrypoints that were started, the newest last.
 	services []*service
-	// used is set once a container has had an entrypoint, and uncleared until what that left running is gone.
-	used, uncleared bool
+	// hadEntrypoint is set once one has been started, so that the next one needs a fresh container.
+	hadEntrypoint bool
+	// needsCleanup is set until what an entrypoint left running is gone. A nested container needs none.
+	needsCleanup bool
 }
 
 // serveProbe reads a probe from standard input, and writes its outcomes to standard output.
 func serveProbe(nested bool) error {
 	p := prober{nested: nested, reaper: newReaper()}
-	if err := json.NewDecoder(os.Stdin).Decode(&p.Probe); err != nil {
+	if err := json.NewDecoder(os.Stdin).Decode(&p.probe); err != nil {
 		return err
 	}
 
@@ -48,7 +50,7 @@ func serveProbe(nested bool) error {
 }
 
 func (p *prober) prepareNested() (err error) {
-	if err := p.Confinement.mountAll(); err != nil {
+	if err := p.probe.Confinement.mountAll(); err != nil {
 		return err
 	}
 	p.idle, err = p.fork(placement{newContainer: true}, OutputCap)
@@ -59,7 +61,7 @@ func (p *prober) prepareNested() (err error) {
 // which is moved to where a write to /proc/1/fd/1 cannot spoil it.
 func (p *prober) prepareImitation() (*os.File, error) {
 	const setChildSubreaper = 36
-	if err := errors.Join(p.Confinement.finishMounts(), prctl(setChildSubreaper, 1)); err != nil {
+	if err := errors.Join(p.probe.Confinement.finishMounts(), prctl(setChildSubreaper, 1)); err != nil {
 		return nil, err
 	}
 	signal.Notify(make(chan os.Signal, 1)) // `kill 1` must not end the probe
@@ -84,9 +86,10 @@ func showAsOwnStreams(c *command, oneStream bool) error {
 	return errors.Join(openAs(stdout, syscall.O_WRONLY, 1), openAs(stderr, syscall.O_WRONLY, 2))
 }
 
+// run carries out the actions, up to the first that goes wrong.
 func (p *prober) run() []Outcome {
 	outcomes := []Outcome{}
-	for _, a := range p.Actions {
+	for _, a := range p.probe.Actions {
 		started := time.Now()
 		o, err := p.do(a)
 		o.Elapsed = time.Since(started)
@@ -149,8 +152,8 @@ func (p *prober) running() *service {
 
 // clearEnded ends what an entrypoint has left behind, which the kernel does only for a real process 1.
 func (p *prober) clearEnded() {
-	if p.uncleared && p.running() == nil {
-		p.uncleared = false
+	if p.needsCleanup && p.running() == nil {
+		p.needsCleanup = false
 		killDescendants()
 		_ = showAsOwnStreams(nil, false) // if this fails, the streams' end is waited for a moment longer
 	}
@@ -163,17 +166,17 @@ func (p *prober) startEntrypoint(proc Process, oneStream bool) (*command, error)
 		return nil, err
 	}
 	script.OneStream = oneStream
-	if p.Init && p.nested {
+	if p.probe.Init && p.nested {
 		script.Self = true
 		script.Args = append([]string{Name, verbInit}, script.Args...)
 	}
 
-	if p.used && p.running() == nil {
-		if err := p.loseMemory(); err != nil {
+	if p.hadEntrypoint && p.running() == nil {
+		if err := p.probe.emptyTmpfs(); err != nil {
 			return nil, err
 		}
 	}
-	p.used = true
+	p.hadEntrypoint = true
 	if proc.Dir != "" {
 		_ = os.MkdirAll(proc.Dir, 0o755) // as Docker does; if it stays missing, the start says so
 	}
@@ -185,6 +188,7 @@ func (p *prober) startEntrypoint(proc Process, oneStream bool) (*command, error)
 	return c, c.begin(script, proc.Stdin)
 }
 
+// firstProcess gives the process that is to become an entrypoint: the idle one, or else a new one.
 func (p *prober) firstProcess(oneStream bool) (*command, error) {
 	if c := p.idle; c != nil {
 		p.idle = nil
@@ -195,7 +199,7 @@ func (p *prober) firstProcess(oneStream bool) (*command, error) {
 	if err != nil || p.nested {
 		return c, err
 	}
-	p.uncleared = true
+	p.needsCleanup = true
 	return c, showAsOwnStreams(c, oneStream)
 }
 

@@ -14,7 +14,7 @@ const self = "/proc/self/exe"
 type child struct {
 	pid   int
 	done  chan struct{}
-	exit  int // 128 plus the signal, if one ended it
+	exit  int // as exitCode gives it
 	usage syscall.Rusage
 }
 
@@ -85,12 +85,17 @@ func (r *reaper) reap() {
 		delete(r.children, pid)
 
 		c.usage = usage
-		c.exit = status.ExitStatus()
-		if status.Signaled() {
-			c.exit = 128 + int(status.Signal())
-		}
+		c.exit = exitCode(status)
 		close(c.done)
 	}
+}
+
+// exitCode is the code that a shell would show: 128 plus the signal, if one ended the process.
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
 }
 
 // onOwnThread is for work that changes its thread's namespaces, identity or filters. The thread is not used again.

@@ -21,7 +21,8 @@ var (
 	}
 )
 
-const harmless = syscall.MS_NOSUID | syscall.MS_NODEV | syscall.MS_NOEXEC
+// noSuidDevExec are the flags of a mount that holds only plain data.
+const noSuidDevExec = syscall.MS_NOSUID | syscall.MS_NODEV | syscall.MS_NOEXEC
 
 func mount(source, target, kind string, flags uintptr, options string) error {
 	if err := syscall.Mount(source, target, kind, flags, options); err != nil {
@@ -36,7 +37,7 @@ func restrictMount(path string, flags uintptr) error {
 	if err := syscall.Statfs(path, &stat); err != nil {
 		return &fs.PathError{Op: "statfs", Path: path, Err: err}
 	}
-	kept := uintptr(stat.Flags) & (harmless | syscall.MS_RDONLY)
+	kept := uintptr(stat.Flags) & (noSuidDevExec | syscall.MS_RDONLY)
 	return mount("", path, "", syscall.MS_BIND|syscall.MS_REMOUNT|kept|flags, "")
 }
 
@@ -77,25 +78,27 @@ func protectKernel(newNetwork bool) error {
 	return errors.Join(restrictMounts(syscall.MS_RDONLY, inSys), mask(maskedInSys), protectProc(), removeDevices())
 }
 
-// renewSys mounts a /sys that lists the interfaces of the new network. Runtimes read their limits from its cgroups.
+// renewSys mounts a /sys that lists the interfaces of the new network. It keeps the old one's cgroups, from which
+// language runtimes read their limits.
 func renewSys() error {
 	const cgroups = "/sys/fs/cgroup"
-	old, missing := os.Open(cgroups)
-	if missing == nil {
+	old, err := os.Open(cgroups)
+	hasCgroups := err == nil
+	if hasCgroups {
 		defer old.Close()
 	}
 
-	// The kernel refuses a file system right on top of the same one.
-	err := errors.Join(mount("tmpfs", "/sys", "tmpfs", syscall.MS_RDONLY, ""), mount("sysfs", "/sys", "sysfs", harmless, ""))
-	if err == nil && missing == nil {
-		return mount(fmt.Sprint("/proc/self/fd/", old.Fd()), cgroups, "", syscall.MS_BIND|syscall.MS_REC, "")
+	// The kernel refuses a file system right on top of the same one, so a tmpfs goes between them.
+	err = errors.Join(mount("tmpfs", "/sys", "tmpfs", syscall.MS_RDONLY, ""), mount("sysfs", "/sys", "sysfs", noSuidDevExec, ""))
+	if err != nil || !hasCgroups {
+		return err
 	}
-	return err
+	return mount(fmt.Sprint("/proc/self/fd/", old.Fd()), cgroups, "", syscall.MS_BIND|syscall.MS_REC, "")
 }
 
 // mountProc gives a new PID namespace its /proc.
 func mountProc() error {
-	if err := mount("proc", "/proc", "proc", harmless, ""); err != nil {
+	if err := mount("proc", "/proc", "proc", noSuidDevExec, ""); err != nil {
 		return err
 	}
 	return protectProc()
@@ -111,6 +114,7 @@ func protectProc() error {
 	return errors.Join(append(errs, mask(maskedInProc))...)
 }
 
+// mask covers each path with an empty folder or file.
 func mask(paths []string) error {
 	var errs []error
 	for _, path := range paths {
@@ -125,6 +129,7 @@ func mask(paths []string) error {
 	return errors.Join(errs...)
 }
 
+// removeDevices takes away the host's devices, which a privileged container is given.
 func removeDevices() error {
 	return fs.WalkDir(os.DirFS("/dev"), ".", func(name string, d fs.DirEntry, err error) error {
 		switch {

@@ -73,7 +73,7 @@ func (t Tmpfs) mount() error {
 		return err
 	}
 
-	flags := uintptr(harmless)
+	flags := uintptr(noSuidDevExec)
 	if t.Exec {
 		flags &^= syscall.MS_NOEXEC
 	}
@@ -92,8 +92,8 @@ func (t Tmpfs) setOwnerAndMode() error {
 	return errors.Join(os.Chown(t.Path, t.UID, t.GID), syscall.Chmod(t.Path, t.Mode))
 }
 
-// loseMemory empties what a container keeps in memory, as its end does. The files that were brought in come back.
-func (p Probe) loseMemory() error {
+// emptyTmpfs empties what a container keeps in memory, as its end does. The files that were brought in come back.
+func (p Probe) emptyTmpfs() error {
 	folders := []string{"/dev/shm"}
 	for _, t := range p.Confinement.Tmpfs {
 		folders = append(folders, t.Path)

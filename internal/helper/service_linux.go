@@ -11,6 +11,9 @@ import (
 	"time"
 )
 
+// pollInterval is how often the helper looks at a service that it is waiting for.
+const pollInterval = 50 * time.Millisecond
+
 // service is an entrypoint that runs while the probe goes on.
 type service struct {
 	*command
@@ -74,15 +77,16 @@ func (p *prober) signal(sig syscall.Signal) (Outcome, error) {
 	}
 	s.accounted = true
 
-	if !p.nested && !p.Init && !handles(s.pid, sig) {
+	// The kernel drops a signal that a process 1 has no handler for. Where the entrypoint is not one, the helper does.
+	if !p.nested && !p.probe.Init && !handles(s.pid, sig) {
 		return Outcome{}, nil
 	}
-	if err := syscall.Kill(s.pid, sig); err != nil && s.endsWithin(time.Second) {
+
+	err := syscall.Kill(s.pid, sig)
+	if err != nil && s.endsWithin(time.Second) {
 		return p.alreadyExited(), nil
-	} else if err != nil {
-		return Outcome{}, err
 	}
-	return Outcome{}, nil
+	return Outcome{}, err
 }
 
 func (p *prober) stop(stop Stop) (Outcome, error) {
@@ -122,7 +126,10 @@ func (p *prober) watch() Outcome {
 
 	started := time.Now()
 	lastBusy := started
-	for !s.accounted && time.Since(lastBusy) < calm && time.Since(started) < limit && !s.endsWithin(50*time.Millisecond) {
+	for !s.accounted && time.Since(lastBusy) < calm && time.Since(started) < limit {
+		if s.endsWithin(pollInterval) {
+			break
+		}
 		if anyBusy() {
 			lastBusy = time.Now()
 		}
@@ -155,13 +162,15 @@ func (p *prober) wait(w Wait) (Outcome, error) {
 	defer cancel()
 
 	s := p.newest()
-	for ; ; s.endsWithin(50 * time.Millisecond) {
+	for {
 		o := p.outcomeOf(s)
 		switch {
 		case w.Exit && !o.Running:
 			s.accounted = true
 			return o, nil
-		case w.Log != "" && pattern.Match(o.Stdout), w.Port != 0 && p.accepts(ctx, w.Port), w.URL != "" && p.answers(ctx, w.URL):
+		case w.Log != "" && pattern.Match(o.Stdout),
+			w.Port != 0 && p.accepts(ctx, w.Port),
+			w.URL != "" && p.answers(ctx, w.URL):
 			s.ready = true
 			return o, nil
 		case !o.Running:
@@ -171,11 +180,13 @@ func (p *prober) wait(w Wait) (Outcome, error) {
 			o.TimedOut = true
 			return o, nil
 		}
+
+		s.endsWithin(pollInterval) // a pause, which its exit cuts short
 	}
 }
 
 func (p *prober) accepts(ctx context.Context, port int) bool {
-	conn, err := p.Confinement.dial(ctx, "tcp", net.JoinHostPort("localhost", strconv.Itoa(port)))
+	conn, err := p.probe.Confinement.dial(ctx, "tcp", net.JoinHostPort("localhost", strconv.Itoa(port)))
 	return err == nil && conn.Close() == nil
 }
 
@@ -186,7 +197,7 @@ func (p *prober) answers(ctx context.Context, url string) bool {
 	}
 
 	// A transport of its own uses no proxy.
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: p.Confinement.dial}
+	transport := &http.Transport{DisableKeepAlives: true, DialContext: p.probe.Confinement.dial}
 	resp, err := (&http.Client{Transport: transport, Timeout: 5 * time.Second}).Do(req)
 	if err != nil {
 		return false

@@ -2,10 +2,8 @@ package helper
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -30,7 +28,7 @@ func runTrusting(t Trust, command []string) (int, error) {
 	exited, err := startAndReap(command)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		return 127, nil
+		return exitCannotStart, nil
 	}
 
 	ticker := time.NewTicker(trustInterval)
@@ -49,8 +47,8 @@ func runTrusting(t Trust, command []string) (int, error) {
 
 // startAndReap starts a command on the helper's own streams. The channel gives its exit code.
 func startAndReap(command []string) (<-chan int, error) {
-	program, err := exec.LookPath(command[0])
-	if err != nil && !errors.Is(err, exec.ErrDot) {
+	program, err := findProgram(command[0])
+	if err != nil {
 		return nil, err
 	}
 	process, err := os.StartProcess(program, command, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
@@ -65,18 +63,14 @@ func startAndReap(command []string) (<-chan int, error) {
 		for pid := 0; pid != process.Pid; {
 			pid, _ = syscall.Wait4(-1, &status, 0, nil)
 		}
-		if status.Signaled() {
-			exited <- 128 + int(status.Signal())
-			return
-		}
-		exited <- status.ExitStatus()
+		exited <- exitCode(status)
 	}()
 	return exited, nil
 }
 
 // trustFiles are the bundle and the Java trust store of one step.
 type trustFiles struct {
-	Trust
+	trust   Trust
 	sources *certificateSources
 	bundle  []byte // as it was last written
 }
@@ -86,22 +80,22 @@ func newTrustFiles(t Trust) *trustFiles {
 	for _, name := range t.Variables {
 		named = append(named, os.Getenv(name))
 	}
-	return &trustFiles{Trust: t, sources: newCertificateSources(named)}
+	return &trustFiles{trust: t, sources: newCertificateSources(named)}
 }
 
 func (f *trustFiles) setVariables() error {
-	for _, name := range f.Variables {
-		if err := os.Setenv(name, filepath.Join(f.Dir, TrustBundle)); err != nil {
+	for _, name := range f.trust.Variables {
+		if err := os.Setenv(name, filepath.Join(f.trust.Dir, TrustBundle)); err != nil {
 			return err
 		}
 	}
-	if !f.Java {
+	if !f.trust.Java {
 		return nil
 	}
 
 	// The last of two equal options wins, so a trust store that the Dockerfile chose stays in use.
 	const variable = "JAVA_TOOL_OPTIONS"
-	options := "-Djavax.net.ssl.trustStore=" + filepath.Join(f.Dir, javaStoreName) + " " + os.Getenv(variable)
+	options := "-Djavax.net.ssl.trustStore=" + filepath.Join(f.trust.Dir, javaStoreName) + " " + os.Getenv(variable)
 	return os.Setenv(variable, strings.TrimSpace(options))
 }
 
@@ -124,22 +118,22 @@ func (f *trustFiles) refresh() error {
 
 // replace never lets a reader see half of a file.
 func (f *trustFiles) replace(name string, content []byte) error {
-	partial := filepath.Join(f.Dir, "partial")
+	partial := filepath.Join(f.trust.Dir, "partial")
 	if err := os.WriteFile(partial, content, 0o644); err != nil {
 		return err
 	}
-	return os.Rename(partial, filepath.Join(f.Dir, name))
+	return os.Rename(partial, filepath.Join(f.trust.Dir, name))
 }
 
 // checkUnchanged fails a step that wrote to the bundle where it meant a file of its image, which would lack the change.
 func (f *trustFiles) checkUnchanged() error {
-	if f.Variables == nil || f.bundle == nil {
+	if f.trust.Variables == nil || f.bundle == nil {
 		return nil
 	}
-	now, err := os.ReadFile(filepath.Join(f.Dir, TrustBundle))
+	now, err := os.ReadFile(filepath.Join(f.trust.Dir, TrustBundle))
 	if err == nil && bytes.Equal(now, f.bundle) {
 		return nil
 	}
 	return fmt.Errorf("the step changed the file in %s, which is Layerproof's CA bundle while the step runs; write to the image's file by its path, or give --ca-bundle none",
-		strings.Join(f.Variables, " or "))
+		strings.Join(f.trust.Variables, " or "))
 }

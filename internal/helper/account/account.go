@@ -3,6 +3,7 @@
 package account
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,28 +30,37 @@ type DB struct {
 	Groups []Group
 }
 
-// Parse skips the lines that it cannot read, as the C library does.
+// Parse takes the text of both files. It skips the lines that it cannot read, as the C library does.
 func Parse(passwd, group string) DB {
 	var db DB
+
+	// name:password:uid:gid:comment:home:shell
 	for line := range strings.Lines(passwd) {
 		f := fields(line)
-		uid, okUID := ID(f[2])
-		gid, okGID := ID(f[3])
-		if okUID && okGID {
-			db.Users = append(db.Users, User{f[0], uid, gid, f[5], f[6]})
+		uid, validUID := ID(f[2])
+		gid, validGID := ID(f[3])
+		if validUID && validGID {
+			db.Users = append(db.Users, User{Name: f[0], UID: uid, GID: gid, Home: f[5], Shell: f[6]})
 		}
 	}
+
+	// name:password:gid:member,member
 	for line := range strings.Lines(group) {
 		f := fields(line)
-		if gid, ok := ID(f[2]); ok {
-			db.Groups = append(db.Groups, Group{f[0], gid, strings.FieldsFunc(f[3], func(r rune) bool { return r == ',' })})
+		if gid, valid := ID(f[2]); valid {
+			members := strings.FieldsFunc(f[3], func(r rune) bool { return r == ',' })
+			db.Groups = append(db.Groups, Group{Name: f[0], GID: gid, Members: members})
 		}
 	}
 	return db
 }
 
-func fields(line string) (f [7]string) {
-	if line = strings.TrimSpace(line); !strings.HasPrefix(line, "#") {
+// fields splits a line. The fields that it lacks are empty, as are all those of a comment.
+func fields(line string) [7]string {
+	var f [7]string
+
+	line = strings.TrimSpace(line)
+	if !strings.HasPrefix(line, "#") {
 		copy(f[:], strings.Split(line, ":"))
 	}
 	return f
@@ -62,7 +72,7 @@ func ID(text string) (uint32, bool) {
 	return uint32(id), err == nil
 }
 
-// User finds the first user with that name or number.
+// User finds the first user with that name or number. For a number that no user has, the result still has that UID.
 func (db DB) User(key string) (User, bool) {
 	id, numeric := ID(key)
 	for _, u := range db.Users {
@@ -73,7 +83,7 @@ func (db DB) User(key string) (User, bool) {
 	return User{UID: id}, false
 }
 
-// Group finds the first group with that name or number.
+// Group finds the first group with that name or number. For a number that no group has, the result still has that GID.
 func (db DB) Group(key string) (Group, bool) {
 	id, numeric := ID(key)
 	for _, g := range db.Groups {
@@ -93,32 +103,37 @@ type Identity struct {
 
 // Resolve reads "user" or "user:group", by name or number. The empty string is root.
 func (db DB) Resolve(spec string) (Identity, error) {
-	name, group, _ := strings.Cut(spec, ":")
-	if name == "" {
-		name = "0"
+	userKey, groupKey, _ := strings.Cut(spec, ":")
+	userKey = cmp.Or(userKey, "0")
+
+	user, userListed := db.User(userKey)
+	if !userListed && needsEntry(userKey) {
+		return Identity{}, fmt.Errorf("the image's /etc/passwd has no user %q", userKey)
 	}
-	u, known := db.User(name)
-	// Root needs no passwd file, so that a probe can ask for it in an image built from scratch.
-	if _, numeric := ID(name); !known && !numeric && name != "root" {
-		return Identity{}, fmt.Errorf("the image's /etc/passwd has no user %q", name)
-	}
-	id := Identity{UID: u.UID, GID: u.GID, Home: u.Home}
-	if id.Home == "" {
-		id.Home = "/"
-	}
-	if group != "" {
-		g, known := db.Group(group)
-		if _, numeric := ID(group); !known && !numeric && group != "root" {
-			return Identity{}, fmt.Errorf("the image's /etc/group has no group %q", group)
+	id := Identity{UID: user.UID, GID: user.GID, Groups: []uint32{user.GID}, Home: cmp.Or(user.Home, "/")}
+
+	// A group that is asked for is the only one.
+	if groupKey != "" {
+		group, groupListed := db.Group(groupKey)
+		if !groupListed && needsEntry(groupKey) {
+			return Identity{}, fmt.Errorf("the image's /etc/group has no group %q", groupKey)
 		}
-		id.GID, id.Groups = g.GID, []uint32{g.GID}
+
+		id.GID = group.GID
+		id.Groups = []uint32{group.GID}
 		return id, nil
 	}
-	id.Groups = []uint32{id.GID}
-	for _, g := range db.Groups {
-		if known && g.GID != id.GID && slices.Contains(g.Members, u.Name) {
-			id.Groups = append(id.Groups, g.GID)
+
+	for _, group := range db.Groups {
+		if userListed && group.GID != id.GID && slices.Contains(group.Members, user.Name) {
+			id.Groups = append(id.Groups, group.GID)
 		}
 	}
 	return id, nil
+}
+
+// needsEntry is false for a number, and for root, so that a probe can ask for root in an image built from scratch.
+func needsEntry(key string) bool {
+	_, numeric := ID(key)
+	return !numeric && key != "root"
 }

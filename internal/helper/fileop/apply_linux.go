@@ -1,13 +1,12 @@
 package fileop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -18,140 +17,119 @@ import (
 	"github.com/layerproof/layerproof/internal/helper/account"
 )
 
-// Apply carries out an operation's actions on target, in order. It expects a umask of 0.
+// unset is what an action has for a mode or a time that the Dockerfile does not give.
+const unset = -1
+
+// Apply carries out an operation's actions on target, in order. Input gives the folder of the input with an index.
+// It expects a umask of 0.
 func Apply(ctx context.Context, op *pb.FileOp, target string, input func(int) string) error {
 	// Owners are looked up in the file system as it was before the step.
-	accounts := account.Parse(readIn(target, "/etc/passwd"), readIn(target, "/etc/group"))
+	accounts := account.Parse(readInRoot(target, "/etc/passwd"), readInRoot(target, "/etc/group"))
+
 	for _, action := range op.Actions {
-		var err error
-		switch a := action.Action.(type) {
-		case *pb.FileAction_Copy:
-			err = copyFrom(ctx, input(int(action.SecondaryInput)), target, a.Copy, accounts)
-		case *pb.FileAction_Mkdir:
-			err = mkdir(target, a.Mkdir, accounts)
-		case *pb.FileAction_Mkfile:
-			var name string
-			if name, err = continuity.RootPath(target, a.Mkfile.Path); err == nil {
-				err = os.WriteFile(name, a.Mkfile.Data, fs.FileMode(a.Mkfile.Mode)&0o777)
-			}
-		case *pb.FileAction_Rm:
-			// No instruction removes anything. This is a salt, whose path does not exist.
-		default:
-			err = fmt.Errorf("unknown file action %T", a)
-		}
-		if err != nil {
+		source := input(int(action.SecondaryInput))
+		if err := applyAction(ctx, action, source, target, accounts); err != nil {
 			// The mounts' paths mean nothing to the user.
-			return errors.New(strings.NewReplacer(target, "", input(int(action.SecondaryInput)), "").Replace(err.Error()))
+			return errors.New(strings.NewReplacer(target, "", source, "").Replace(err.Error()))
 		}
 	}
 	return nil
 }
 
-// Merge lays a folder over target as an unpacker would lay a layer: it replaces whatever is in its way.
-func Merge(ctx context.Context, layer, target string) error {
-	return fscopy.Copy(ctx, layer, "/", target, "/", fscopy.WithCopyInfo(fscopy.CopyInfo{CopyDirContents: true, AlwaysReplaceExistingDestPaths: true}), fscopy.AllowXAttrErrors)
+func applyAction(ctx context.Context, action *pb.FileAction, source, target string, accounts account.DB) error {
+	switch a := action.Action.(type) {
+	case *pb.FileAction_Copy:
+		return copyFrom(ctx, source, target, a.Copy, accounts)
+	case *pb.FileAction_Mkdir:
+		return mkdir(target, a.Mkdir, accounts)
+	case *pb.FileAction_Mkfile:
+		return mkfile(target, a.Mkfile)
+	case *pb.FileAction_Rm:
+		// No instruction removes anything. This action only changes the step's cache key, and its path does not exist.
+		return nil
+	default:
+		return fmt.Errorf("unknown file action %T", a)
+	}
 }
 
-func readIn(root, name string) string {
+// Merge lays a folder over target as an unpacker would lay a layer: it replaces whatever is in its way.
+func Merge(ctx context.Context, layer, target string) error {
+	info := fscopy.CopyInfo{CopyDirContents: true, AlwaysReplaceExistingDestPaths: true}
+	return fscopy.Copy(ctx, layer, "/", target, "/", fscopy.WithCopyInfo(info), fscopy.AllowXAttrErrors)
+}
+
+// readInRoot reads a file, with its symlinks resolved as if root were "/".
+func readInRoot(root, name string) string {
 	name, err := continuity.RootPath(root, name)
 	if err != nil {
 		return ""
 	}
+
 	data, _ := os.ReadFile(name) // an image need not have it
 	return string(data)
 }
 
-// owner follows BuildKit, which takes a name that it cannot find for root, and a lone number for the group too.
-func owner(opt *pb.ChownOpt, accounts account.DB) (*fscopy.User, fscopy.Chowner, error) {
+// ownerOf reads --chown, and gives nil without one. It follows BuildKit, which takes a name that it cannot find for
+// root, and a lone number for the group too.
+func ownerOf(opt *pb.ChownOpt, accounts account.DB) (*fscopy.User, error) {
 	if opt == nil {
-		return nil, func(old *fscopy.User) (*fscopy.User, error) { return old, nil }, nil
+		return nil, nil
 	}
-	for _, name := range []*pb.NamedUserOpt{opt.User.GetByName(), opt.Group.GetByName()} {
+
+	userName, groupName := opt.User.GetByName(), opt.Group.GetByName()
+	for _, name := range []*pb.NamedUserOpt{userName, groupName} {
 		if name != nil && name.Input < 0 {
-			return nil, nil, fmt.Errorf("the owner %q cannot be looked up, since --link and scratch start from no files; give a number", name.Name)
+			return nil, fmt.Errorf("the owner %q cannot be looked up, since --link and scratch start from no files; give a number", name.Name)
 		}
 	}
-	u := &fscopy.User{UID: int(opt.User.GetByID()), GID: int(opt.User.GetByID())}
-	if name := opt.User.GetByName(); name != nil {
-		user, _ := accounts.User(name.Name)
-		u.UID, u.GID = int(user.UID), int(user.GID)
+
+	owner := &fscopy.User{UID: int(opt.User.GetByID()), GID: int(opt.User.GetByID())}
+	if userName != nil {
+		user, _ := accounts.User(userName.Name)
+		owner = &fscopy.User{UID: int(user.UID), GID: int(user.GID)}
 	}
-	if name := opt.Group.GetByName(); name != nil {
-		if group, ok := accounts.Group(name.Name); ok {
-			u.GID = int(group.GID)
+
+	switch {
+	case groupName != nil:
+		if group, ok := accounts.Group(groupName.Name); ok {
+			owner.GID = int(group.GID)
 		}
-	} else if opt.Group != nil {
-		u.GID = int(opt.Group.GetByID())
+	case opt.Group != nil:
+		owner.GID = int(opt.Group.GetByID())
 	}
-	return u, func(*fscopy.User) (*fscopy.User, error) { return u, nil }, nil
+	return owner, nil
+}
+
+// chownTo gives each file the owner. With nil, a file keeps its own.
+func chownTo(owner *fscopy.User) fscopy.Chowner {
+	return func(old *fscopy.User) (*fscopy.User, error) { return cmp.Or(owner, old), nil }
 }
 
 func timestamp(nanoseconds int64) *time.Time {
-	if nanoseconds == -1 {
+	if nanoseconds == unset {
 		return nil
 	}
 	return new(time.Unix(0, nanoseconds))
 }
 
 func mkdir(target string, a *pb.FileActionMkDir, accounts account.DB) error {
-	_, chown, err := owner(a.Owner, accounts)
+	owner, err := ownerOf(a.Owner, accounts)
 	if err != nil {
 		return err
 	}
 	dir, err := continuity.RootPath(target, a.Path)
-	if err == nil {
-		_, err = fscopy.MkdirAll(dir, fs.FileMode(a.Mode)&0o777, chown, timestamp(a.Timestamp))
-	}
-	return err
-}
-
-// rooted cleans a path but for its end, since a last "/" or "/." says that it is a folder.
-func rooted(p string) string {
-	clean := path.Join("/", p)
-	for _, end := range []string{"/.", "/"} {
-		if strings.HasSuffix(p, end) {
-			return strings.TrimSuffix(clean, "/") + end
-		}
-	}
-	return clean
-}
-
-func copyFrom(ctx context.Context, source, target string, a *pb.FileActionCopy, accounts account.DB) error {
-	user, chown, err := owner(a.Owner, accounts)
 	if err != nil {
 		return err
 	}
-	info := fscopy.CopyInfo{
-		IncludePatterns: a.IncludePatterns, ExcludePatterns: a.ExcludePatterns, Chown: chown, Utime: timestamp(a.Timestamp), ModeStr: a.ModeStr,
-		CopyDirContents: a.DirCopyContents, FollowLinks: a.FollowSymlink, AlwaysReplaceExistingDestPaths: a.AlwaysReplaceExistingDestPaths,
+
+	_, err = fscopy.MkdirAll(dir, fs.FileMode(a.Mode).Perm(), chownTo(owner), timestamp(a.Timestamp))
+	return err
+}
+
+func mkfile(target string, a *pb.FileActionMkFile) error {
+	name, err := continuity.RootPath(target, a.Path)
+	if err != nil {
+		return err
 	}
-	if a.ModeStr == "" && a.Mode != -1 {
-		info.Mode = new(int(a.Mode))
-	}
-	for _, required := range a.RequiredPaths {
-		if dir, err := continuity.RootPath(source, path.Dir(required)); err != nil {
-			return err
-		} else if _, err := os.Lstat(filepath.Join(dir, path.Base(required))); err != nil {
-			return err
-		}
-	}
-	matches := []string{rooted(a.Src)}
-	if a.AllowWildcard {
-		if matches, err = fscopy.ResolveWildcards(source, matches[0], a.FollowSymlink); err != nil {
-			return err
-		}
-	}
-	for _, match := range matches {
-		if a.AttemptUnpackDockerCompatibility {
-			if unpacked, err := unpack(source, match, target, rooted(a.Dest), user, info); err != nil {
-				return err
-			} else if unpacked {
-				continue
-			}
-		}
-		if err := fscopy.Copy(ctx, source, match, target, rooted(a.Dest), fscopy.WithCopyInfo(info), fscopy.AllowXAttrErrors); err != nil {
-			return err
-		}
-	}
-	return nil
+	return os.WriteFile(name, a.Data, fs.FileMode(a.Mode).Perm())
 }

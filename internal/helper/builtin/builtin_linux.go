@@ -22,23 +22,39 @@ import (
 )
 
 func init() {
-	if path.Base(os.Args[0]) != helper.Name {
-		return
+	if path.Base(os.Args[0]) == helper.Name {
+		os.Exit(run(os.Args[1:]))
 	}
-	if len(os.Args) == 2 && os.Args[1] == cacheservice.Verb {
-		log.Fatal(cacheservice.Main())
+}
+
+// run has the helper's verbs, and those that only Dagger needs, which use more than the standard library.
+func run(args []string) int {
+	if len(args) == 0 {
+		return helper.Main(args)
 	}
-	if len(os.Args) < 2 || os.Args[1] != fileop.VerbApply && os.Args[1] != fileop.VerbMerge {
-		os.Exit(helper.Main(os.Args[1:]))
+
+	switch verb := args[0]; {
+	case verb == cacheservice.Verb && len(args) == 1:
+		log.Print(cacheservice.Main())
+		return 1
+	case verb == fileop.VerbApply, verb == fileop.VerbMerge:
+		return runFileStep(verb)
+	default:
+		return helper.Main(args)
 	}
+}
+
+// runFileStep ends with a trailer as a RUN does, since that is how a step that ran is told from a cached one.
+func runFileStep(verb string) int {
 	var trailer helper.Trailer
-	if err := changeFiles(os.Args[1]); err != nil {
+	if err := changeFiles(verb); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		trailer.Exit = 1
 	}
+
 	trailer.Ended = time.Now()
 	fmt.Fprint(os.Stderr, trailer)
-	os.Exit(trailer.Exit)
+	return trailer.Exit
 }
 
 func changeFiles(verb string) error {
@@ -46,6 +62,7 @@ func changeFiles(verb string) error {
 	if verb == fileop.VerbMerge {
 		return fileop.Merge(context.Background(), fileop.Input(1), fileop.Target)
 	}
+
 	data, err := io.ReadAll(base64.NewDecoder(base64.StdEncoding, os.Stdin))
 	if err != nil {
 		return err
@@ -54,5 +71,6 @@ func changeFiles(verb string) error {
 	if err := op.UnmarshalVT(data); err != nil {
 		return err
 	}
+
 	return fileop.Apply(context.Background(), &op, fileop.Target, fileop.Input)
 }

@@ -1,5 +1,9 @@
-// Package helper is the static program that Layerproof mounts into containers. It runs probes, measures RUN steps and
-// tends cache mounts, so that an image needs no shell and an engine needs only "run this".
+// Package helper is the static program that Layerproof mounts into containers. It runs probes, wraps RUN steps, and
+// saves and restores cache mounts. So an image needs no shell, and an engine needs only to run one program.
+//
+// The program is told what to do by a verb and a script, which is one of this package's structs as JSON. The files
+// without a suffix define the scripts and their results, which Layerproof uses on any system. The _linux files are the
+// program itself, starting at Main.
 //
 // It uses the standard library alone, because a binary without a prebuilt helper compiles one from the embedded source.
 package helper
@@ -11,7 +15,7 @@ import (
 	"time"
 )
 
-// Source is this package and what it imports.
+// Source is this package and what it imports, from which package executable can compile the program.
 //
 //go:embed *.go account/*.go main/*.go
 var Source embed.FS
@@ -30,7 +34,7 @@ const (
 	VerbRedirect = "redirect"
 )
 
-// The verbs with which the helper starts itself.
+// The verbs with which the helper starts a copy of itself.
 const (
 	verbNestedProbe = "nested-probe"
 	verbLaunch      = "launch"
@@ -69,13 +73,14 @@ type Redirect struct {
 	Nonce string
 }
 
-// Trailer is the last line that a wrapped step prints.
+// Trailer is the last line that a wrapped step prints. It is how the step's figures get out of the engine.
 type Trailer struct {
 	Exit       int
 	Ended      time.Time
 	CPU        time.Duration
 	PeakMemory int64
-	Foreign    bool `json:",omitempty"`
+	// Foreign is set when the kernel did not know how to run the program.
+	Foreign bool `json:",omitempty"`
 }
 
 const trailerPrefix = "\n" + Name + ": "
@@ -88,16 +93,17 @@ func (t Trailer) String() string {
 
 // CutTrailer takes the trailer out of a step's log. The trailer is nil if the step did not get to print one.
 func CutTrailer(log string) (string, *Trailer) {
-	i := strings.LastIndex(log, trailerPrefix)
-	if i < 0 {
+	start := strings.LastIndex(log, trailerPrefix)
+	if start < 0 {
 		return log, nil
 	}
-	line, rest, _ := strings.Cut(log[i+len(trailerPrefix):], "\n")
+	line, rest, _ := strings.Cut(log[start+len(trailerPrefix):], "\n")
+
 	var t Trailer
-	if json.Unmarshal([]byte(line), &t) != nil {
+	if err := json.Unmarshal([]byte(line), &t); err != nil {
 		return log, nil
 	}
-	return log[:i] + rest, &t
+	return log[:start] + rest, &t
 }
 
 // Mounts is a job on the cache mounts at Dirs.
@@ -109,11 +115,11 @@ type Mounts struct {
 // MountJob is something to do with cache mounts.
 type MountJob string
 
-// The jobs. Open lets any user write. Measure prints a JSON array of byte counts. Pack and Unpack use a tar stream, of the one folder in Dirs.
+// The jobs. Pack and Unpack take one folder in Dirs.
 const (
-	Measure MountJob = "measure"
-	Open    MountJob = "open"
-	Clear   MountJob = "clear"
-	Pack    MountJob = "pack"
-	Unpack  MountJob = "unpack"
+	Measure MountJob = "measure" // prints a JSON array, with the bytes in each folder
+	Open    MountJob = "open"    // lets any user write
+	Clear   MountJob = "clear"   // empties the folders
+	Pack    MountJob = "pack"    // prints a tar stream
+	Unpack  MountJob = "unpack"  // reads a tar stream
 )
