@@ -21,22 +21,28 @@ import (
 	"github.com/layerproof/layerproof/internal/plan"
 )
 
-// storeVolume has no slash, unlike the id of every cache that a Dockerfile can mount. So no step can write to the store.
+// storeVolume has no slash, unlike the id of every cache that a Dockerfile can mount. So no step can write to it.
 const storeVolume = "layerproof-store"
 
-// Storage keeps the store on the engine, from one call to the next.
-func (e *Engine[D]) Storage() blobcache.Storage { return e.depot }
+// Storage keeps the blob cache on the engine, from one call to the next.
+func (e *Engine[D]) Storage() blobcache.Storage { return e.cacheService }
 
-func (e *Engine[D]) startDepot(ctx context.Context, token string) (string, error) {
-	program, err := e.helper()
+// startCacheService gives the address of a service that takes the token.
+func (e *Engine[D]) startCacheService(ctx context.Context, token string) (string, error) {
+	program, err := e.helperMount()
 	if err != nil {
 		return "", err
 	}
-	return e.runtime.Serve(ctx, Exec[D]{
-		Title: "open Layerproof's cache", Root: e.runtime.Empty(), Args: []string{helperPath, cacheservice.Verb},
-		Standing: []Mount[D]{program}, Mounts: []Mount[D]{{Type: pb.MountType_CACHE, Dest: cacheservice.Dir, ID: storeVolume}},
-		SecretEnv: []Variable{{Name: cacheservice.TokenVariable, Value: token, ID: "depot-" + rand.Text()}},
-	}, cacheservice.Port)
+
+	service := Exec[D]{
+		Title:     "open Layerproof's cache",
+		Root:      e.runtime.Empty(),
+		Args:      []string{helperPath, cacheservice.Verb},
+		Standing:  []Mount[D]{program},
+		Mounts:    []Mount[D]{{Type: pb.MountType_CACHE, Dest: cacheservice.Dir, ID: storeVolume}},
+		SecretEnv: []Variable{{Name: cacheservice.TokenVariable, Value: token, ID: "cache-service-" + rand.Text()}},
+	}
+	return e.runtime.Serve(ctx, service, cacheservice.Port)
 }
 
 // load brings an image's layers into the engine, once.
@@ -48,43 +54,65 @@ func (e *Engine[D]) load(ctx context.Context, img *oci.Image) (d D, err error) {
 	if err != nil {
 		return d, err
 	}
+
 	// Others may be waiting for the same image, so one caller's failure must not end the import.
 	ctx = context.WithoutCancel(ctx)
 	once, _ := e.imports.LoadOrStore(bare.Descriptor.Digest, sync.OnceValues(func() (D, error) { return e.importMissing(ctx, bare) }))
 	return once.(func() (D, error))()
 }
 
-// importMissing counts on Dagger not to look for the blob of a layer that it has unpacked before. The result is always
-// that of the archive without any layers, since an archive's bytes are part of the cache key of all that is built on it.
-func (e *Engine[D]) importMissing(ctx context.Context, img *oci.Image) (d D, err error) {
-	above := func(layers int, evaluate func(context.Context, D) (D, error)) (d D, err error) {
-		archive := filepath.Join(e.scratch, fmt.Sprintf("%s-%d.tar", img.Descriptor.Digest.Encoded(), layers))
-		defer os.Remove(archive)
-		if err := oci.WriteAbove(ctx, archive, img, layers); err != nil {
-			return d, err
-		}
-		return evaluate(ctx, e.runtime.Import(archive, oci.FormatPlatform(img.Platform())))
-	}
+// importMissing sends only the layers that the engine lacks. It counts on Dagger not to look for the blob of a layer
+// that it has unpacked before.
+//
+// The result is always that of the archive without any layers, since an archive's bytes are part of the cache key of
+// all that is built on it.
+func (e *Engine[D]) importMissing(ctx context.Context, img *oci.Image) (D, error) {
 	chain := identity.ChainIDs(slices.Clone(img.Config.RootFS.DiffIDs))
-	if d, err = above(len(chain), e.runtime.Try); err != nil {
-		held := slices.IndexFunc(chain, func(id digest.Digest) bool { _, ok := e.loaded.Load(id); return !ok })
-		if _, err := above(max(held, 0), e.runtime.Sync); err != nil {
+
+	// The engine may have them all, from an earlier call.
+	d, err := e.importAbove(ctx, img, len(chain), e.runtime.Try)
+	if err != nil {
+		if _, err := e.importAbove(ctx, img, e.layersHeld(chain), e.runtime.Sync); err != nil {
 			return d, err
 		}
-		if d, err = above(len(chain), e.runtime.Sync); err != nil {
+
+		d, err = e.importAbove(ctx, img, len(chain), e.runtime.Sync)
+		if err != nil {
 			return d, err
 		}
 	}
+
 	for _, id := range chain {
 		e.loaded.Store(id, true)
 	}
 	return d, nil
 }
 
+// importAbove imports an archive of the image that leaves out the blobs of its lowest layers.
+func (e *Engine[D]) importAbove(ctx context.Context, img *oci.Image, omitted int, evaluate func(context.Context, D) (D, error)) (d D, err error) {
+	archive := filepath.Join(e.scratch, fmt.Sprintf("%s-%d.tar", img.Descriptor.Digest.Encoded(), omitted))
+	defer os.Remove(archive)
+
+	if err := oci.WriteAbove(ctx, archive, img, omitted); err != nil {
+		return d, err
+	}
+	return evaluate(ctx, e.runtime.Import(archive, oci.FormatPlatform(img.Platform())))
+}
+
+// layersHeld counts the lowest layers that need not be sent, after an import without any has failed.
+func (e *Engine[D]) layersHeld(chain []digest.Digest) int {
+	for i, id := range chain {
+		if _, loaded := e.loaded.Load(id); !loaded {
+			return i
+		}
+	}
+	return 0 // by our record that import should have worked, so the record is wrong
+}
+
 // export pushes the result once to learn its layers, and again for those that the sink wants. Dagger's other ways out
 // would write every layer, the base's too.
 func (b *build[D]) export(ctx context.Context, export *engine.Export) error {
-	blobs, err := b.push(ctx, b.Plan.Root, &cacheservice.Receiver{})
+	blobs, err := b.push(ctx, b.request.Plan.Root, &cacheservice.Receiver{})
 	if err != nil {
 		return err
 	}
@@ -96,7 +124,7 @@ func (b *build[D]) export(ctx context.Context, export *engine.Export) error {
 
 	wanted := map[digest.Digest]bool{}
 	for _, blob := range blobs {
-		if b.Sink.Wants(blob) {
+		if b.request.Sink.Wants(blob) {
 			wanted[blob] = true
 		}
 	}
@@ -104,8 +132,8 @@ func (b *build[D]) export(ctx context.Context, export *engine.Export) error {
 		return nil
 	}
 
-	take := func(blob digest.Digest, content io.Reader) error { return b.Sink.Take(ctx, blob, content) }
-	_, err = b.push(ctx, b.Plan.Root, &cacheservice.Receiver{Wanted: wanted, Take: take})
+	take := func(blob digest.Digest, content io.Reader) error { return b.request.Sink.Take(ctx, blob, content) }
+	_, err = b.push(ctx, b.request.Plan.Root, &cacheservice.Receiver{Wanted: wanted, Take: take})
 	return err
 }
 
@@ -114,7 +142,7 @@ func (b *build[D]) export(ctx context.Context, export *engine.Export) error {
 // Dagger forgets the blobs of an image that it has imported, and packs their files again in its own way. So the base
 // is pushed as well, without any content, to learn what Dagger calls its layers.
 func (b *build[D]) restoreBase(ctx context.Context, blobs []digest.Digest) error {
-	bottom := b.Plan.Root
+	bottom := b.request.Plan.Root
 	for bottom.Parent() != nil {
 		bottom = bottom.Parent()
 	}
@@ -141,9 +169,9 @@ func (b *build[D]) restoreBase(ctx context.Context, blobs []digest.Digest) error
 
 // push sends a node's result to a receiver, and lists its layers.
 func (b *build[D]) push(ctx context.Context, n *plan.Node, receiver *cacheservice.Receiver) ([]digest.Digest, error) {
-	manifest, err := b.depot.Receive(ctx, receiver, func(ctx context.Context, repository string) error {
+	manifest, err := b.engine.cacheService.Receive(ctx, receiver, func(ctx context.Context, repository string) error {
 		// Only to localhost does the engine speak plain HTTP.
-		return b.runtime.Push(ctx, b.results[n].dir, fmt.Sprintf("localhost:%d/%s", cacheservice.Port, repository))
+		return b.engine.runtime.Push(ctx, b.results[n].dir, fmt.Sprintf("localhost:%d/%s", cacheservice.Port, repository))
 	})
 	if err != nil {
 		return nil, err

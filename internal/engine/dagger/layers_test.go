@@ -23,17 +23,17 @@ import (
 // manifestPusher stands for Dagger's push alone, which the real engine cannot be made to get wrong.
 type manifestPusher struct {
 	Runtime[[]it.Layer]
-	t     *testing.T
-	depot *httptest.Server
+	t       *testing.T
+	service *httptest.Server
 }
 
 func (p *manifestPusher) Push(ctx context.Context, layers []it.Layer, reference string) error {
 	_, repository, _ := strings.Cut(reference, "/")
 	manifest := bytes.NewReader(it.New(layers...).OCI(p.t).RawManifest)
 
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, p.depot.URL+"/v2/"+repository+"/manifests/latest", manifest)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, p.service.URL+"/v2/"+repository+"/manifests/latest", manifest)
 	require.NoError(p.t, err)
-	response, err := p.depot.Client().Do(request)
+	response, err := p.service.Client().Do(request)
 	require.NoError(p.t, err)
 	return response.Body.Close()
 }
@@ -56,16 +56,16 @@ func TestAResultMustStartWithItsBasesLayers(t *testing.T) {
 	export := func(held, built []it.Layer) (engine.Export, error) {
 		pusher := &manifestPusher{t: t}
 		client := cacheservice.NewClient(func(token string) (string, error) {
-			pusher.depot = httptest.NewServer(cacheservice.Handler(nil, token))
-			t.Cleanup(pusher.depot.Close)
-			return pusher.depot.Listener.Addr().String(), nil
+			pusher.service = httptest.NewServer(cacheservice.Handler(nil, token))
+			t.Cleanup(pusher.service.Close)
+			return pusher.service.Listener.Addr().String(), nil
 		})
 
 		from := &plan.Node{Op: &pb.Op{}, Base: &plan.Base{Image: base}}
 		run := &plan.Node{Op: &pb.Op{Op: &pb.Op_Exec{Exec: &pb.ExecOp{Mounts: []*pb.Mount{{Dest: "/"}}}}}, Inputs: []*plan.Node{from}}
 		b := &build[[]it.Layer]{
-			Engine:  &Engine[[]it.Layer]{runtime: pusher, depot: client},
-			Build:   engine.Build{Plan: &plan.Plan{Root: run}, Sink: fullSink{}},
+			engine:  &Engine[[]it.Layer]{runtime: pusher, cacheService: client},
+			request: engine.Build{Plan: &plan.Plan{Root: run}, Sink: fullSink{}},
 			results: map[*plan.Node]*result[[]it.Layer]{from: {dir: held}, run: {dir: built}},
 		}
 

@@ -22,12 +22,15 @@ import (
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 )
 
-const bearer = "Bearer "
+const (
+	bearer     = "Bearer "
+	bufferSize = 256 << 10
+)
 
 // direct ignores the proxy variables, which Dagger gives every container.
-var direct = &http.Transport{MaxIdleConnsPerHost: 16, ReadBufferSize: 256 << 10, WriteBufferSize: 256 << 10}
+var direct = &http.Transport{MaxIdleConnsPerHost: 16, ReadBufferSize: bufferSize, WriteBufferSize: bufferSize}
 
-// Client is a depot's store, and the way to receive images through it.
+// Client is the module's way to the service's blob cache, and to receive images through the service.
 type Client struct {
 	token   string
 	address func() (string, error)
@@ -35,13 +38,13 @@ type Client struct {
 
 var _ blobcache.Storage = (*Client)(nil)
 
-// NewClient calls start when a depot is first needed. That gives the address of one that takes the token, or soon will.
+// NewClient calls start when the service is first needed. That gives the address of one that takes the token, or soon will.
 func NewClient(start func(token string) (string, error)) *Client {
 	c := &Client{token: rand.Text()}
 	c.address = sync.OnceValues(func() (string, error) {
 		address, err := start(c.token)
 		if err == nil {
-			err = c.await(address)
+			err = c.waitUntilReady(address)
 		}
 		if err != nil {
 			return "", fmt.Errorf("start the service that keeps Layerproof's cache: %w", err)
@@ -51,9 +54,12 @@ func NewClient(start func(token string) (string, error)) *Client {
 	return c
 }
 
-// await allows for a depot that has a great deal to trim.
-func (c *Client) await(address string) error {
-	for pause, deadline := 2*time.Millisecond, time.Now().Add(2*time.Minute); ; pause += pause / 4 {
+// waitUntilReady is patient, since the service trims its cache before it listens, and may have a great deal to remove.
+func (c *Client) waitUntilReady(address string) error {
+	deadline := time.Now().Add(2 * time.Minute)
+	pause := 2 * time.Millisecond
+
+	for {
 		body, err := c.send(context.Background(), http.MethodGet, address+"/ready", nil)
 		if err == nil {
 			return body.Close()
@@ -61,16 +67,20 @@ func (c *Client) await(address string) error {
 		if time.Now().After(deadline) {
 			return err
 		}
+
 		time.Sleep(pause)
+		pause += pause / 4
 	}
 }
 
+// send makes a request to a host and path, and turns any status but 200 into an error.
 func (c *Client) send(ctx context.Context, method, location string, body io.Reader) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, "http://"+location, body)
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Authorization", bearer+c.token)
+
 	response, err := direct.RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("reach Layerproof's cache: %w", err)
@@ -79,6 +89,7 @@ func (c *Client) send(ctx context.Context, method, location string, body io.Read
 		return response.Body, nil
 	}
 	defer response.Body.Close()
+
 	if response.StatusCode == http.StatusInsufficientStorage {
 		return nil, fmt.Errorf("write to Layerproof's cache on the engine: %w", syscall.ENOSPC)
 	}
@@ -86,6 +97,7 @@ func (c *Client) send(ctx context.Context, method, location string, body io.Read
 	return nil, errors.New(strings.TrimSpace(string(text)))
 }
 
+// open starts the service if need be, and gives the answer to a request as a stream.
 func (c *Client) open(ctx context.Context, method, path string, body io.Reader) (io.ReadCloser, error) {
 	address, err := c.address()
 	if err != nil {
@@ -94,6 +106,7 @@ func (c *Client) open(ctx context.Context, method, path string, body io.Reader) 
 	return c.send(ctx, method, address+path, body)
 }
 
+// ask gives the whole answer to a request.
 func (c *Client) ask(method, path string, body io.Reader) ([]byte, error) {
 	answer, err := c.open(context.Background(), method, path, body)
 	if err != nil {
@@ -107,6 +120,7 @@ func (c *Client) ask(method, path string, body io.Reader) ([]byte, error) {
 func (c *Client) Put(write func(io.Writer) error) (desc ocispec.Descriptor, err error) {
 	out, in := io.Pipe()
 	sent := make(chan error, 1)
+
 	go func() {
 		answer, err := c.ask(http.MethodPost, "/blobs", io.NopCloser(out))
 		if err == nil {
@@ -115,12 +129,16 @@ func (c *Client) Put(write func(io.Writer) error) (desc ocispec.Descriptor, err 
 		out.CloseWithError(err)
 		sent <- err
 	}()
-	buffered := bufio.NewWriterSize(in, 256<<10)
-	if err = write(buffered); err == nil {
+
+	buffered := bufio.NewWriterSize(in, bufferSize)
+	err = write(buffered)
+	if err == nil {
 		err = buffered.Flush()
 	}
 	in.CloseWithError(err)
-	err = cmp.Or(err, <-sent)
+
+	sendErr := <-sent // desc is set by now
+	err = cmp.Or(err, sendErr)
 	return desc, err
 }
 
@@ -156,8 +174,10 @@ func (c *Client) Record(name digest.Digest) ([]byte, bool) {
 // Clear implements blobcache.Storage.
 func (c *Client) Clear() (freed int64, err error) {
 	answer, err := c.ask(http.MethodPost, "/clear", nil)
-	if err == nil {
-		err = json.Unmarshal(answer, &freed)
+	if err != nil {
+		return 0, err
 	}
+
+	err = json.Unmarshal(answer, &freed)
 	return freed, err
 }

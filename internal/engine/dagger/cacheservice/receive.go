@@ -31,54 +31,76 @@ type Receiver struct {
 	refusal  error
 }
 
-// Receive has push send an image to a repository of the depot's, and gives its manifest.
+// Receive has push send an image to a repository of the service's, which passes it on to r. It gives the manifest.
 func (c *Client) Receive(ctx context.Context, r *Receiver, push func(ctx context.Context, repository string) error) (*ocispec.Manifest, error) {
 	listener, err := net.Listen("tcp", ":0")
 	if err != nil {
 		return nil, err
 	}
+	port := listener.Addr().(*net.TCPAddr).Port
+
 	repository := strings.ToLower(rand.Text())
 	server := &http.Server{Handler: r.handler("/v2/" + repository)}
 	go server.Serve(listener) //nolint:errcheck // the push fails if this does
 	defer server.Close()
-	if _, err = c.ask(http.MethodPut, fmt.Sprintf("/receivers/%s/%d", repository, listener.Addr().(*net.TCPAddr).Port), nil); err == nil {
-		err = push(ctx, repository)
+
+	if _, err := c.ask(http.MethodPut, fmt.Sprintf("/receivers/%s/%d", repository, port), nil); err != nil {
+		return nil, err
 	}
+	return r.result(push(ctx, repository))
+}
+
+// result prefers the receiver's own error to the push's, which would only tell of a bad status.
+func (r *Receiver) result(pushErr error) (*ocispec.Manifest, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err == nil && r.manifest == nil {
-		err = errors.New("the push ended without a manifest")
+
+	if err := cmp.Or(r.refusal, pushErr); err != nil {
+		return nil, err
 	}
-	return r.manifest, cmp.Or(r.refusal, err)
+	if r.manifest == nil {
+		return nil, errors.New("the push ended without a manifest")
+	}
+	return r.manifest, nil
 }
 
 // handler has the part of the OCI distribution API that a push of whole blobs uses.
 func (r *Receiver) handler(root string) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("HEAD "+root+"/blobs/{digest}", func(w http.ResponseWriter, request *http.Request) {
-		if r.Wanted[digest.Digest(request.PathValue("digest"))] {
-			w.WriteHeader(http.StatusNotFound)
-		}
-	})
-	mux.HandleFunc("POST "+root+"/blobs/uploads/{$}", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Location", root+"/blobs/uploads/whole")
+	upload := root + "/blobs/uploads/whole"
+	startUpload := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", upload)
 		w.WriteHeader(http.StatusAccepted)
-	})
-	mux.Handle("PUT "+root+"/blobs/uploads/whole", r.accept(func(request *http.Request) (digest.Digest, error) {
-		blob := digest.Digest(request.URL.Query().Get("digest"))
-		return blob, r.Take(blob, request.Body)
-	}))
+	}
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("HEAD "+root+"/blobs/{digest}", r.hasBlob)
+	mux.HandleFunc("POST "+root+"/blobs/uploads/{$}", startUpload)
+	mux.HandleFunc("PUT "+upload, r.accept(r.readBlob))
 	mux.HandleFunc("HEAD "+root+"/manifests/{tag}", http.NotFound)
-	mux.Handle("PUT "+root+"/manifests/{tag}", r.accept(func(request *http.Request) (digest.Digest, error) {
-		data, err := limits.ReadAll(request.Body, limits.Document)
-		if err != nil {
-			return "", err
-		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		return digest.FromBytes(data), json.Unmarshal(data, &r.manifest)
-	}))
+	mux.HandleFunc("PUT "+root+"/manifests/{tag}", r.accept(r.readManifest))
 	return mux
+}
+
+func (r *Receiver) hasBlob(w http.ResponseWriter, request *http.Request) {
+	if r.Wanted[digest.Digest(request.PathValue("digest"))] {
+		w.WriteHeader(http.StatusNotFound)
+	}
+}
+
+func (r *Receiver) readBlob(request *http.Request) (digest.Digest, error) {
+	blob := digest.Digest(request.URL.Query().Get("digest"))
+	return blob, r.Take(blob, request.Body)
+}
+
+func (r *Receiver) readManifest(request *http.Request) (digest.Digest, error) {
+	data, err := limits.ReadAll(request.Body, limits.Document)
+	if err != nil {
+		return "", err
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return digest.FromBytes(data), json.Unmarshal(data, &r.manifest)
 }
 
 // accept answers a failure with a status that no client tries again, and keeps the cause.
@@ -93,6 +115,7 @@ func (r *Receiver) accept(read func(*http.Request) (digest.Digest, error)) http.
 		r.mu.Lock()
 		r.refusal = cmp.Or(r.refusal, err)
 		r.mu.Unlock()
+
 		_, _ = io.Copy(io.Discard, request.Body) // or the client would take it for a broken connection
 		w.WriteHeader(http.StatusBadRequest)
 	}

@@ -43,7 +43,7 @@ func serve(t *testing.T, storage blobcache.Storage) *Client {
 	})
 }
 
-// call is a module's store: an empty folder of its own, and the depot's storage.
+// call is a module's store: an empty folder of its own, and the service's storage.
 func call(t *testing.T, storage blobcache.Storage) *blobcache.Store {
 	s := openStore(t, t.TempDir())
 	s.Storage = serve(t, storage)

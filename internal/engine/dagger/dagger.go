@@ -1,6 +1,6 @@
-// Package dagger is the Dagger engine, less the calls themselves. It lowers a graph to a few operations on folders and
-// containers, and the module in .dagger translates those one for one, so that all the deciding is compiled and linted
-// without Dagger's generated bindings.
+// Package dagger is the engine behind the Dagger module. It turns a graph into a few operations on folders and
+// containers, which Runtime lists. The module in .dagger implements each as a call to Dagger, and decides nothing.
+// So all the logic is here, where it is compiled, linted and tested without Dagger's generated bindings.
 package dagger
 
 import (
@@ -19,19 +19,22 @@ type Runtime[D any] interface {
 	Upload(dir string, include, exclude []string) D
 	// Filter narrows a folder, and gives it an identity that depends on nothing but what is left.
 	Filter(d D, include []string) D
+	// Import gives the file system of an OCI archive.
 	Import(archive, platform string) D
 	Download(url, name, checksum string) D
 	// Clone gives the commit too. An empty ref stands for HEAD.
 	Clone(ctx context.Context, url, ref, subdir string, keepGitDir bool) (D, string, error)
+	// Sync has Dagger carry out what d stands for. Until then, it is only a description.
 	Sync(ctx context.Context, d D) (D, error)
 	// Try is Sync for something that may well fail, which the user need not see.
 	Try(ctx context.Context, d D) (D, error)
 	// Exec gives the folder at e.Result, and all that the command printed. A non-zero exit code is no error.
 	Exec(ctx context.Context, e Exec[D]) (D, string, error)
+	// SaveFile writes the file of d that has the name to a path on the module's side.
 	SaveFile(ctx context.Context, d D, name, path string) error
-	// Serve starts e as the call's depot, and gives the address of its port.
+	// Serve starts e as the call's cache service, and gives the address of its port.
 	Serve(ctx context.Context, e Exec[D], port int) (string, error)
-	// Push sends d's layers, uncompressed, to a reference whose host stands for the depot.
+	// Push sends d's layers, uncompressed, to a reference whose host stands for the cache service.
 	Push(ctx context.Context, d D, reference string) error
 }
 
@@ -62,10 +65,11 @@ type Mount[D any] struct {
 	Source   *D
 	Selector string
 	ReadOnly bool
-	ID       string // of a cache or a secret
-	Locked   bool
-	Size     int
-	Secret   string
-	Owner    string
-	Mode     int
+
+	ID     string // of a cache or a secret
+	Locked bool   // lets one step at a time use a cache
+	Size   int    // of a tmpfs
+	Secret string // a secret's value
+	Owner  string // uid:gid of a secret or an SSH socket
+	Mode   int    // of a secret
 }
