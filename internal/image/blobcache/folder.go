@@ -24,12 +24,21 @@ import (
 type folder struct {
 	dir   string
 	limit int64
-	inUse *flock.Flock // held shared, so that nothing is evicted under a run
-	sound sync.Map     // the digests that this process has verified
+	// inUse is held shared by each process, and alone by one that trims, so that nothing is evicted under a run.
+	inUse *flock.Flock
+	// verified has the digests of the blobs that this process wrote or checked.
+	verified sync.Map
 }
 
-// temporary is emptied by every trim, so it has a name that no folder of the user's has, wherever the store is put.
-const temporary = "store.tmp"
+// The folders within a cache.
+const (
+	blobsDir   = "blobs/sha256"
+	recordsDir = "records"
+	// temporary is emptied by every trim, so it has a name that no folder of the user's has, wherever the cache is put.
+	temporary = "store.tmp"
+)
+
+const bufferSize = 256 << 10
 
 // A CRC is enough against damage, and some ten times quicker to verify than the digest.
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -53,7 +62,7 @@ func openFolder(dir string, limit int64) (*folder, error) {
 }
 
 func (s *folder) makeFolders() error {
-	for _, sub := range []string{"blobs/sha256", "records", temporary} {
+	for _, sub := range []string{blobsDir, recordsDir, temporary} {
 		if err := os.MkdirAll(filepath.Join(s.dir, sub), 0o700); err != nil {
 			return err
 		}
@@ -65,28 +74,32 @@ func (s *folder) blobPath(d digest.Digest) string {
 	return filepath.Join(s.dir, "blobs", d.Algorithm().String(), d.Encoded())
 }
 
-// checksumOf names the record that vouches for a blob.
+// checksumOf names the record that holds a blob's CRC.
 func checksumOf(blob digest.Digest) digest.Digest { return recordName("checksum " + blob.String()) }
 
 func (s *folder) Put(write func(io.Writer) error) (ocispec.Descriptor, error) {
-	hash, crc := digest.SHA256.Digester(), crc32.New(castagnoli)
+	digester := digest.SHA256.Digester()
+	crc := crc32.New(castagnoli)
+
 	var desc ocispec.Descriptor
 	err := s.create(func(f *os.File) (string, error) {
-		w := bufio.NewWriterSize(io.MultiWriter(f, hash.Hash(), crc), 256<<10)
+		w := bufio.NewWriterSize(io.MultiWriter(f, digester.Hash(), crc), bufferSize)
 		if err := write(w); err != nil {
 			return "", err
 		}
 		if err := w.Flush(); err != nil {
 			return "", err
 		}
+
 		size, err := f.Seek(0, io.SeekCurrent)
-		desc = ocispec.Descriptor{Digest: hash.Digest(), Size: size}
+		desc = ocispec.Descriptor{Digest: digester.Digest(), Size: size}
 		return s.blobPath(desc.Digest), err
 	})
 	if err != nil {
 		return desc, err
 	}
-	s.sound.Store(desc.Digest, true)
+
+	s.verified.Store(desc.Digest, true)
 	return desc, s.PutRecord(checksumOf(desc.Digest), crc.Sum(nil))
 }
 
@@ -98,6 +111,7 @@ func (s *folder) create(fill func(*os.File) (string, error)) error {
 	}
 	defer os.Remove(f.Name())
 	defer f.Close()
+
 	path, err := fill(f)
 	if err != nil {
 		return err
@@ -105,36 +119,48 @@ func (s *folder) create(fill func(*os.File) (string, error)) error {
 	if err := f.Close(); err != nil {
 		return err
 	}
+
+	// A rename cannot replace a folder, which only damage puts here. If it stays, the rename reports that.
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
-		_ = os.RemoveAll(path) // damage that a rename cannot replace, and reports if it stays
+		_ = os.RemoveAll(path)
 	}
 	return os.Rename(f.Name(), path)
 }
 
 func (s *folder) Has(d digest.Digest) bool {
-	if _, ok := s.sound.Load(d); ok {
+	if _, ok := s.verified.Load(d); ok {
 		return true
 	}
+
 	want, ok := s.Record(checksumOf(d))
-	if d.Validate() != nil || !ok {
+	if !ok || d.Validate() != nil {
 		return false
 	}
-	f, err := os.Open(s.blobPath(d))
-	if err != nil {
+	got, err := fileChecksum(s.blobPath(d))
+	if err != nil || !bytes.Equal(got, want) {
 		return false
 	}
-	defer f.Close()
-	crc := crc32.New(castagnoli)
-	if _, err := io.CopyBuffer(crc, struct{ io.Reader }{f}, make([]byte, 256<<10)); err != nil || !bytes.Equal(crc.Sum(nil), want) {
-		return false
-	}
-	touch(f.Name())
-	s.sound.Store(d, true)
+
+	touch(s.blobPath(d))
+	s.verified.Store(d, true)
 	return true
 }
 
+func fileChecksum(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+
+	// The struct hides the file's WriteTo method, which would copy with a small buffer of its own.
+	crc := crc32.New(castagnoli)
+	_, err = io.CopyBuffer(crc, struct{ io.Reader }{f}, make([]byte, bufferSize))
+	return crc.Sum(nil), err
+}
+
 func (s *folder) Remove(d digest.Digest) error {
-	s.sound.Delete(d)
+	s.verified.Delete(d)
 	return os.RemoveAll(s.blobPath(d))
 }
 
@@ -143,7 +169,7 @@ func (s *folder) Blobs(_ context.Context, desc ocispec.Descriptor) (io.ReadClose
 }
 
 func (s *folder) recordPath(name digest.Digest) string {
-	return filepath.Join(s.dir, "records", name.Encoded())
+	return filepath.Join(s.dir, recordsDir, name.Encoded())
 }
 
 // recordChecksum covers the name too, so that a record which was copied over another counts as damaged.
@@ -151,24 +177,30 @@ func recordChecksum(name digest.Digest, data []byte) uint32 {
 	return crc32.Update(crc32.Checksum([]byte(name), castagnoli), castagnoli, data)
 }
 
+// PutRecord writes the data, followed by its checksum.
 func (s *folder) PutRecord(name digest.Digest, data []byte) error {
+	content := binary.BigEndian.AppendUint32(slices.Clip(data), recordChecksum(name, data))
+
 	return s.create(func(f *os.File) (string, error) {
-		_, err := f.Write(binary.BigEndian.AppendUint32(slices.Clip(data), recordChecksum(name, data)))
+		_, err := f.Write(content)
 		return s.recordPath(name), err
 	})
 }
 
 func (s *folder) Record(name digest.Digest) ([]byte, bool) {
-	data, err := os.ReadFile(s.recordPath(name))
-	if err != nil || len(data) < 4 {
+	content, err := os.ReadFile(s.recordPath(name))
+	if err != nil || len(content) < crc32.Size {
 		return nil, false
 	}
-	body, sum := data[:len(data)-4], data[len(data)-4:]
-	if recordChecksum(name, body) != binary.BigEndian.Uint32(sum) {
+
+	end := len(content) - crc32.Size
+	data := content[:end]
+	if recordChecksum(name, data) != binary.BigEndian.Uint32(content[end:]) {
 		return nil, false
 	}
+
 	touch(s.recordPath(name))
-	return body, true
+	return data, true
 }
 
 // touch records a use for eviction. If it fails, the file is only evicted sooner.

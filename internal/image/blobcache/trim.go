@@ -19,12 +19,15 @@ func (s *folder) close() error {
 	return err
 }
 
-// trimIfAlone ignores failures, since the next run tries again.
+// trimIfAlone does nothing while another process uses the cache. It ignores failures, since the next run tries again.
 func (s *folder) trimIfAlone() {
-	if alone, _ := s.inUse.TryLock(); alone {
-		_, _ = s.trim(s.limit)
-		_ = s.inUse.Unlock()
+	alone, _ := s.inUse.TryLock()
+	if !alone {
+		return
 	}
+
+	_, _ = s.trim(s.limit)
+	_ = s.inUse.Unlock()
 }
 
 func (s *folder) Clear() (int64, error) {
@@ -34,34 +37,28 @@ func (s *folder) Clear() (int64, error) {
 	if alone, err := s.inUse.TryLock(); err != nil || !alone {
 		return 0, errors.Join(err, errors.New("another run is using the cache; try again when it has ended"))
 	}
-	s.sound.Clear()
+
+	s.verified.Clear()
 	return s.trim(0)
 }
 
-// trim removes the temporary files, and then whatever was used longest ago.
+// trim removes the temporary files, and then whatever was used longest ago. It gives the bytes that this freed.
 func (s *folder) trim(limit int64) (int64, error) {
-	if err := errors.Join(os.RemoveAll(filepath.Join(s.dir, temporary)), s.makeFolders()); err != nil {
+	removeErr := os.RemoveAll(filepath.Join(s.dir, temporary))
+	if err := errors.Join(removeErr, s.makeFolders()); err != nil {
 		return 0, err
 	}
-	type file struct {
-		path string
-		fs.FileInfo
+
+	files, err := s.oldestFirst()
+	if err != nil {
+		return 0, err
 	}
-	var files []file
-	var total, freed int64
-	for _, sub := range []string{"blobs/sha256", "records"} {
-		entries, err := os.ReadDir(filepath.Join(s.dir, sub))
-		if err != nil {
-			return 0, err
-		}
-		for _, e := range entries {
-			// Any other name is not ours.
-			if info, err := e.Info(); err == nil && digest.SHA256.Validate(e.Name()) == nil {
-				files, total = append(files, file{filepath.Join(s.dir, sub, e.Name()), info}), total+info.Size()
-			}
-		}
+	var total int64
+	for _, f := range files {
+		total += f.info.Size()
 	}
-	slices.SortFunc(files, func(a, b file) int { return a.ModTime().Compare(b.ModTime()) })
+
+	var freed int64
 	for _, f := range files {
 		if total-freed <= limit {
 			break
@@ -69,7 +66,34 @@ func (s *folder) trim(limit int64) (int64, error) {
 		if err := os.RemoveAll(f.path); err != nil {
 			return freed, err
 		}
-		freed += f.Size()
+		freed += f.info.Size()
 	}
 	return freed, nil
+}
+
+type cachedFile struct {
+	path string
+	info fs.FileInfo
+}
+
+// oldestFirst lists the blobs and records by their last use.
+func (s *folder) oldestFirst() ([]cachedFile, error) {
+	var files []cachedFile
+	for _, sub := range []string{blobsDir, recordsDir} {
+		entries, err := os.ReadDir(filepath.Join(s.dir, sub))
+		if err != nil {
+			return nil, err
+		}
+
+		for _, e := range entries {
+			info, err := e.Info()
+			isOurs := digest.SHA256.Validate(e.Name()) == nil
+			if err == nil && isOurs {
+				files = append(files, cachedFile{path: filepath.Join(s.dir, sub, e.Name()), info: info})
+			}
+		}
+	}
+
+	slices.SortFunc(files, func(a, b cachedFile) int { return a.info.ModTime().Compare(b.info.ModTime()) })
+	return files, nil
 }

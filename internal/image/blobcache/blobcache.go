@@ -1,5 +1,7 @@
-// Package blobcache is Layerproof's own cache: sealed layers by digest, and records about them. Nothing in it is trusted
-// until its checksum holds, so damage costs only the time to make the thing again.
+// Package blobcache is Layerproof's own cache. It holds blobs, such as compressed layers, under their digests, and
+// records, which are small values about them, under keys.
+//
+// Nothing in it is trusted until its checksum holds, so damage costs only the time to make the thing again.
 package blobcache
 
 import (
@@ -15,7 +17,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
-// Storage is where a store keeps its blobs and records.
+// Storage is where a Store keeps its blobs and records.
 type Storage interface {
 	// Put stores what write writes, and gives its digest and size.
 	Put(write func(io.Writer) error) (ocispec.Descriptor, error)
@@ -23,17 +25,24 @@ type Storage interface {
 	Has(blob digest.Digest) bool
 	// Blobs opens a blob that Put stored or Has confirmed.
 	Blobs(ctx context.Context, desc ocispec.Descriptor) (io.ReadCloser, error)
+	// Remove deletes a blob, if it is there.
 	Remove(blob digest.Digest) error
+
+	// PutRecord stores a record, in place of any other of that name.
 	PutRecord(name digest.Digest, data []byte) error
 	// Record reports false unless there is an undamaged one.
 	Record(name digest.Digest) ([]byte, bool)
+
 	// Clear removes everything, and gives the bytes that it freed.
 	Clear() (int64, error)
 }
 
-// Store is a cache folder. That folder is also its Storage, unless another is put in its place.
+// Store is an open cache.
 type Store struct {
+	// Storage is the cache folder at first. The Dagger module puts a service in its place, because a module's own
+	// folders do not outlive a call.
 	Storage
+
 	local *folder
 }
 
@@ -53,10 +62,12 @@ func DefaultDir() (string, error) {
 func Open(dir string, limit int64) (*Store, error) {
 	if dir == "" {
 		var err error
-		if dir, err = DefaultDir(); err != nil {
+		dir, err = DefaultDir()
+		if err != nil {
 			return nil, err
 		}
 	}
+
 	local, err := openFolder(dir, limit)
 	if err != nil {
 		return nil, fmt.Errorf("open the cache %s: %w; set LAYERPROOF_CACHE to a folder that you can write to", dir, err)
@@ -70,16 +81,21 @@ func (s *Store) Close() error { return s.local.close() }
 // Dir is the store's folder, which is also an OCI content store.
 func (s *Store) Dir() string { return s.local.dir }
 
-// TempDir makes a folder that the next lone run removes if this one cannot.
-func (s *Store) TempDir() (string, error) { return os.MkdirTemp(filepath.Join(s.Dir(), temporary), "") }
+// TempDir makes a temporary folder. If this run leaves it behind, the next that has the cache to itself removes it.
+func (s *Store) TempDir() (string, error) {
+	return os.MkdirTemp(filepath.Join(s.Dir(), temporary), "")
+}
 
 // PutBytes stores a small blob.
 func (s *Store) PutBytes(data []byte) error {
-	_, err := s.Put(func(w io.Writer) error { _, err := w.Write(data); return err })
+	_, err := s.Put(func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
 	return err
 }
 
-// format changes whenever a record's meaning does, which orphans the old records.
+// format is part of each record's name. Change it whenever a record's meaning does, so that old ones are not found.
 const format = "1"
 
 func recordName(key string) digest.Digest { return digest.FromString(format + " " + key) }
