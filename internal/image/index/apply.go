@@ -8,6 +8,7 @@ import (
 	"github.com/layerproof/layerproof/internal/limits"
 )
 
+// implicitDir stands for a folder that no header describes, but that a path runs through.
 var implicitDir = &Entry{Type: Dir, Mode: 0o755}
 
 var errTooDeep = fmt.Errorf("its paths run through more than the limit of %d folders that no entry describes", limits.ImpliedFolders)
@@ -24,83 +25,111 @@ func (t *Tree) Apply(entries []Entry) error {
 	layer := int32(t.layers)
 	t.layers++
 	t.entries += len(entries)
-	var lastDir string
-	var parent *Node
+
+	var last lastFolder
 	for i := range entries {
-		e := &entries[i]
 		if t.entries+t.implied > limits.Entries {
 			return errTooMany
 		}
 		if t.implied > t.entries+limits.ImpliedFolders {
 			return errTooDeep
 		}
-		dir, name := path.Split(e.Path)
+
+		e := &entries[i]
 		if e.Type == Whiteout || e.Type == Opaque {
 			t.whiteout(e, layer)
-			parent = nil
+			last = lastFolder{}
 			continue
 		}
-		if name == "" {
-			if e.Type == Dir {
-				t.root.put(&File{Entry: e, Content: Pos{layer, int32(i)}, Layer: layer})
-			}
-			continue
-		}
-		if parent == nil || dir != lastDir {
-			var err error
-			if parent, err = t.mkdirAll(dir, layer); err != nil {
-				return fmt.Errorf("%q cannot be unpacked: %w", e.Path, err)
-			}
-			lastDir = dir
-		}
-		f := &File{Entry: e, Content: Pos{layer, int32(i)}, Layer: layer}
-		if e.Type == HardLink {
-			target, err := t.Lstat(e.Extra.Link)
-			if err != nil || target.Type == Dir {
-				return fmt.Errorf("%q is a hard link to %q, which is not a file of the image", e.Path, e.Extra.Link)
-			}
-			f.Entry, f.Content = target.Entry, target.Content
-		}
-		node := parent.child(name)
-		replaces := node.Final() != nil
-		node.put(f)
-		if replaces {
-			parent = nil // what it replaced may have been a step on the way to it
+		if err := t.add(e, Pos{Layer: layer, Ordinal: int32(i)}, &last); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (n *Node) child(name string) *Node {
-	c := n.children[name]
-	if c == nil {
-		if n.children == nil {
-			n.children = map[string]*Node{}
+// lastFolder is where the last entry went. Most entries go to the same folder, which then need not be looked up again.
+type lastFolder struct {
+	path string
+	node *Node
+}
+
+// add puts the file of an entry into the tree.
+func (t *Tree) add(e *Entry, at Pos, last *lastFolder) error {
+	f := &File{Entry: e, Content: at, Layer: at.Layer}
+
+	dir, name := path.Split(e.Path)
+	if name == "" {
+		// Nothing but a folder can be the root.
+		if e.Type == Dir {
+			t.root.put(f)
 		}
-		c = &Node{name: name, parent: n}
-		n.children[name] = c
+		return nil
 	}
+
+	if last.node == nil || dir != last.path {
+		parent, err := t.mkdirAll(dir, at.Layer)
+		if err != nil {
+			return fmt.Errorf("%q cannot be unpacked: %w", e.Path, err)
+		}
+		*last = lastFolder{path: dir, node: parent}
+	}
+
+	if e.Type == HardLink {
+		target, err := t.Lstat(e.Extra.Link)
+		if err != nil || target.Type == Dir {
+			return fmt.Errorf("%q is a hard link to %q, which is not a file of the image", e.Path, e.Extra.Link)
+		}
+		f.Entry = target.Entry
+		f.Content = target.Content
+	}
+
+	node := last.node.child(name)
+	if node.Final() != nil {
+		*last = lastFolder{} // what is replaced may have been a step on the way to that folder
+	}
+	node.put(f)
+	return nil
+}
+
+// child makes the node if no layer held that name before.
+func (n *Node) child(name string) *Node {
+	if c := n.children[name]; c != nil {
+		return c
+	}
+
+	if n.children == nil {
+		n.children = map[string]*Node{}
+	}
+	c := &Node{name: name, parent: n}
+	n.children[name] = c
 	return c
 }
 
+// put makes f the visible file at the node, and hides what was there.
 func (n *Node) put(f *File) {
-	if old := n.Final(); old != nil {
-		if old.Type == Dir && f.Type == Dir {
-			old.HiddenBy = f.Layer // a folder over a folder keeps what is in it
-		} else {
-			n.hide(f.Layer)
-		}
+	if old := n.Final(); old != nil && old.Type == Dir && f.Type == Dir {
+		old.HiddenBy = f.Layer // a folder over a folder keeps what is in it
+	} else {
+		n.hide(f.Layer)
 	}
-	f.Node, f.Previous, f.HiddenBy = n, n.last, Visible
+
+	f.Node = n
+	f.Previous = n.last
+	f.HiddenBy = Visible
 	n.last = f
 }
 
+// hide takes the node, and all beneath it, out of the final view.
 func (n *Node) hide(layer int32) {
-	if f := n.Final(); f != nil {
-		f.HiddenBy = layer
-		for _, c := range n.children {
-			c.hide(layer)
-		}
+	f := n.Final()
+	if f == nil {
+		return
+	}
+
+	f.HiddenBy = layer
+	for _, c := range n.children {
+		c.hide(layer)
 	}
 }
 
@@ -108,9 +137,12 @@ func (n *Node) hide(layer int32) {
 func (t *Tree) mkdirAll(dir string, layer int32) (*Node, error) {
 	at := t.root
 	todo := strings.Split(dir, "/")
-	for links := 0; len(todo) > 0; {
+	links := 0
+
+	for len(todo) > 0 {
 		name := todo[0]
 		todo = todo[1:]
+
 		switch {
 		case name == "" || name == ".":
 			continue
@@ -122,6 +154,7 @@ func (t *Tree) mkdirAll(dir string, layer int32) (*Node, error) {
 		case strings.HasPrefix(name, whiteoutPrefix):
 			return nil, fmt.Errorf("%q is the name of a whiteout, not of a folder", name)
 		}
+
 		next := at.child(name)
 		switch f := next.Final(); {
 		case f == nil:
@@ -137,6 +170,7 @@ func (t *Tree) mkdirAll(dir string, layer int32) (*Node, error) {
 		case links >= maxLinks:
 			return nil, ErrLoop
 		default:
+			// The symlink's target takes its place in the path.
 			links++
 			if path.IsAbs(f.Extra.Link) {
 				at = t.root
@@ -147,11 +181,14 @@ func (t *Tree) mkdirAll(dir string, layer int32) (*Node, error) {
 	return at, nil
 }
 
+// whiteout applies a marker that deletes a path, or that empties a folder.
 func (t *Tree) whiteout(e *Entry, layer int32) {
-	f, err := t.Resolve(e.Path, int(layer), e.Type == Opaque, nil)
+	follow := e.Type == Opaque
+	f, err := t.Resolve(e.Path, int(layer), follow, nil)
 	if err != nil {
-		return
+		return // there is nothing to delete
 	}
+
 	if e.Type == Whiteout {
 		f.Node.hideLower(layer)
 		return
@@ -168,17 +205,23 @@ func (n *Node) hideLower(layer int32) bool {
 	if f == nil {
 		return false
 	}
+
 	spared := false
 	for _, c := range n.children {
-		spared = c.hideLower(layer) || spared
+		if c.hideLower(layer) {
+			spared = true
+		}
 	}
+
 	switch {
 	case f.Layer == layer:
 		return true
 	case spared:
+		// The lower layer's folder goes, but what was spared still needs one.
 		n.put(&File{Entry: implicitDir, Layer: layer, Implicit: true})
+		return true
 	default:
 		f.HiddenBy = layer
+		return false
 	}
-	return spared
 }

@@ -27,9 +27,11 @@ func CheckGlob(pattern string) error {
 	if !doublestar.ValidatePattern(pattern) {
 		return fmt.Errorf(`%q is not a valid glob; put a \ before a literal [ or {`, pattern)
 	}
+
 	spellings := 1
 	for _, group := range strings.Split(pattern, "{")[1:] {
-		if spellings *= strings.Count(group, ",") + 1; spellings > limits.GlobSpellings {
+		spellings *= strings.Count(group, ",") + 1
+		if spellings > limits.GlobSpellings {
 			return fmt.Errorf("%.60q… has more than the limit of %d combinations of { }; split it", pattern, limits.GlobSpellings)
 		}
 	}
@@ -51,6 +53,7 @@ func (t *Tree) Glob(pattern string) []*File {
 // GlobHistory lists the paths that match in any layer, in path order.
 func (t *Tree) GlobHistory(pattern string) []*Node { return t.match(pattern, 0, t.Top()) }
 
+// match lists the nodes that match, following the symlinks that are visible at any layer from first to last.
 func (t *Tree) match(pattern string, first, last int) []*Node {
 	m := matcher{tree: t, first: first, last: last, seen: map[state]bool{}}
 	for _, p := range ExpandBraces(pattern) {
@@ -58,6 +61,7 @@ func (t *Tree) match(pattern string, first, last int) []*Node {
 		clear(m.seen)
 		m.descend(t.root, 0)
 	}
+
 	paths := make(map[*Node]string, len(m.found))
 	for _, n := range m.found {
 		paths[n] = n.Path()
@@ -66,40 +70,37 @@ func (t *Tree) match(pattern string, first, last int) []*Node {
 	return slices.Compact(m.found)
 }
 
+// state is a folder, and the part of the pattern that its children are held to.
 type state struct {
 	node *Node
 	part int
 }
 
+// matcher walks the tree and the pattern together, so that it visits only the folders that can hold a match.
 type matcher struct {
 	tree        *Tree
-	first, last int // the layers whose views count
-	parts       []string
-	seen        map[state]bool
+	first, last int            // the layers whose views count
+	parts       []string       // of the pattern, between its slashes
+	seen        map[state]bool // ends the loops that symlinks can make
 	found       []*Node
 }
 
+// descend matches what is beneath n against the pattern's parts from i on.
 func (m *matcher) descend(n *Node, i int) {
 	if i == len(m.parts) {
 		m.found = append(m.found, n)
 		return
 	}
-	if len(n.children) == 0 || m.seen[state{n, i}] {
+
+	here := state{node: n, part: i}
+	if len(n.children) == 0 || m.seen[here] {
 		return
 	}
-	m.seen[state{n, i}] = true
+	m.seen[here] = true
+
 	switch part := m.parts[i]; {
 	case part == "**":
-		// A last "**" matches what is inside a folder, not the folder.
-		if i+1 < len(m.parts) {
-			m.descend(n, i+1)
-		}
-		for _, c := range n.children {
-			if i+1 == len(m.parts) {
-				m.found = append(m.found, c)
-			}
-			m.descend(c, i)
-		}
+		m.descendAnyDepth(n, i)
 	case !IsGlob(part):
 		if c := n.children[part]; c != nil {
 			m.enter(c, i+1)
@@ -113,17 +114,37 @@ func (m *matcher) descend(n *Node, i int) {
 	}
 }
 
+// descendAnyDepth matches the "**" at i. As the last part, it matches all that is inside a folder, but not the folder.
+func (m *matcher) descendAnyDepth(n *Node, i int) {
+	isLast := i+1 == len(m.parts)
+	if !isLast {
+		m.descend(n, i+1)
+	}
+
+	for _, c := range n.children {
+		if isLast {
+			m.found = append(m.found, c)
+		}
+		m.descend(c, i)
+	}
+}
+
 // enter goes on beneath n, and beneath whatever n has linked to in any layer.
 func (m *matcher) enter(n *Node, i int) {
 	m.descend(n, i)
 	if i == len(m.parts) {
 		return
 	}
+
 	for f := n.last; f != nil; f = f.Previous {
 		if f.Type != Symlink {
 			continue
 		}
-		for layer := max(int(f.Layer), m.first); layer <= min(int(f.HiddenBy)-1, m.last); layer++ {
+
+		// The same symlink can lead elsewhere at each layer in which it is visible.
+		first := max(int(f.Layer), m.first)
+		last := min(int(f.HiddenBy)-1, m.last)
+		for layer := first; layer <= last; layer++ {
 			if target, err := m.tree.Resolve(n.Path(), layer, true, nil); err == nil {
 				m.descend(target.Node, i)
 			}
@@ -131,32 +152,44 @@ func (m *matcher) enter(n *Node, i int) {
 	}
 }
 
-// ExpandBraces spells out the alternatives that hold a slash, which matching by component cannot.
+// ExpandBraces spells out the alternatives that hold a slash, which cannot be matched a name at a time. So /{a/b,c}
+// gives /a/b and /c, while /{a,b} stays as it is.
 func ExpandBraces(pattern string) []string {
-	depth, open := 0, 0
+	depth := 0
+	open := 0 // where the outermost brace is
 	var commas []int
+
 	for i := 0; i < len(pattern); i++ {
 		switch c := pattern[i]; {
 		case c == '\\':
 			i++
 		case c == '{':
-			if depth++; depth == 1 {
-				open, commas = i, nil
+			depth++
+			if depth == 1 {
+				open = i
+				commas = nil
 			}
 		case c == ',' && depth == 1:
 			commas = append(commas, i)
 		case c == '}' && depth > 0:
-			if depth--; depth > 0 || !strings.Contains(pattern[open:i], "/") {
-				continue
+			depth--
+			if depth == 0 && strings.Contains(pattern[open:i], "/") {
+				return expandGroup(pattern, open, commas, i)
 			}
-			var all []string
-			from := open
-			for _, to := range append(commas, i) {
-				all = append(all, ExpandBraces(pattern[:open]+pattern[from+1:to]+pattern[i+1:])...)
-				from = to
-			}
-			return all
 		}
 	}
 	return []string{pattern}
+}
+
+// expandGroup gives the patterns for each alternative of one group, from the offsets of its braces and commas.
+func expandGroup(pattern string, open int, commas []int, end int) []string {
+	before, after := pattern[:open], pattern[end+1:]
+
+	var all []string
+	from := open
+	for _, to := range append(commas, end) {
+		all = append(all, ExpandBraces(before+pattern[from+1:to]+after)...)
+		from = to
+	}
+	return all
 }

@@ -12,12 +12,15 @@ import (
 type Tally struct{ entries, text atomic.Int64 }
 
 func (t *Tally) add(e *Entry) error {
+	// mapSlot is roughly what a map needs for each attribute, beside its text.
+	const mapSlot = 64
+
 	more := e.More()
 	text := len(e.Path) + len(more.Link) + len(more.Digest)
 	for name, value := range more.Xattrs {
-		const mapSlot = 64
 		text += len(name) + len(value) + mapSlot
 	}
+
 	if t.entries.Add(1) > limits.Entries {
 		return errTooMany
 	}

@@ -1,10 +1,8 @@
 package index
 
 import (
-	"errors"
 	"iter"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 )
@@ -42,15 +40,6 @@ type File struct {
 
 // Visible is the HiddenBy of a file in the final view.
 const Visible = 1<<31 - 1
-
-// The reasons why a path does not resolve.
-var (
-	ErrNotExist = errors.New("no such file")
-	ErrNotDir   = errors.New("a parent is not a folder")
-	ErrLoop     = errors.New("too many levels of symbolic links")
-)
-
-const maxLinks = 40 // as in Linux
 
 // Root is the node of "/".
 func (t *Tree) Root() *Node { return t.root }
@@ -92,10 +81,13 @@ func (n *Node) Path() string {
 	if n.parent == nil {
 		return "/"
 	}
+
 	size := 0
 	for m := n; m.parent != nil; m = m.parent {
 		size += len(m.name) + 1
 	}
+
+	// The names come last one first, so the path is filled from its end.
 	p := make([]byte, size)
 	for m := n; m.parent != nil; m = m.parent {
 		size -= len(m.name) + 1
@@ -108,20 +100,20 @@ func (n *Node) Path() string {
 // Last is the newest file at the path, whether or not it is still visible.
 func (n *Node) Last() *File { return n.last }
 
-// At is the file at the path once the given layer is applied, or nil.
+// At is the file at the path once the given layer is applied, or nil. The node may be nil too.
 func (n *Node) At(layer int) *File {
 	if n == nil {
 		return nil
 	}
-	for f := n.last; f != nil; f = f.Previous {
-		if int(f.Layer) <= layer {
-			if int(f.HiddenBy) > layer {
-				return f
-			}
-			return nil
-		}
+
+	f := n.last
+	for f != nil && int(f.Layer) > layer {
+		f = f.Previous
 	}
-	return nil
+	if f == nil || int(f.HiddenBy) <= layer {
+		return nil
+	}
+	return f
 }
 
 // Final is the file at the path in the final view, or nil.
@@ -176,56 +168,4 @@ func (n *Node) History() iter.Seq[*File] {
 			return more
 		})
 	}
-}
-
-// Lstat finds p in the final view, without following its last component.
-func (t *Tree) Lstat(p string) (*File, error) { return t.Resolve(p, t.Top(), false, nil) }
-
-// Stat finds p in the final view, following every symlink.
-func (t *Tree) Stat(p string) (*File, error) { return t.Resolve(p, t.Top(), true, nil) }
-
-// Resolve finds p as the kernel would once the given layer is applied. If searched is set, it is called with each
-// folder in which a name is looked up.
-func (t *Tree) Resolve(p string, layer int, follow bool, searched func(dir *File)) (*File, error) {
-	at := t.root.At(layer)
-	todo := strings.Split(p, "/")
-	for links := 0; len(todo) > 0; {
-		name := todo[0]
-		todo = todo[1:]
-		if at.Type != Dir {
-			return nil, ErrNotDir
-		}
-		if name == "" || name == "." {
-			continue
-		}
-		if searched != nil {
-			searched(at)
-		}
-		if name == ".." {
-			if at.Node.parent != nil {
-				at = at.Node.parent.At(layer)
-			}
-			continue
-		}
-		next := at.Node.children[name].At(layer)
-		if next == nil {
-			return nil, ErrNotExist
-		}
-		if next.Type != Symlink || (len(todo) == 0 && !follow) {
-			at = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return nil, ErrLoop
-		}
-		target := next.More().Link
-		if target == "" {
-			return nil, ErrNotExist
-		}
-		if path.IsAbs(target) {
-			at = t.root.At(layer)
-		}
-		todo = append(strings.Split(target, "/"), todo...)
-	}
-	return at, nil
 }
