@@ -13,6 +13,7 @@ import (
 	"github.com/layerproof/layerproof/internal/limits"
 )
 
+// errEnough ends a pass over a layer early.
 var errEnough = errors.New("all wanted entries were read")
 
 // Read hands over the content of regular files. It passes once over each layer that holds one, and layers are read in
@@ -20,32 +21,42 @@ var errEnough = errors.New("all wanted entries were read")
 func (img *Image) Read(ctx context.Context, wanted []index.Pos, read func(at index.Pos, content io.Reader) error) error {
 	byLayer := map[int]map[int]bool{}
 	for _, at := range wanted {
-		if byLayer[int(at.Layer)] == nil {
-			byLayer[int(at.Layer)] = map[int]bool{}
+		layer := int(at.Layer)
+		if byLayer[layer] == nil {
+			byLayer[layer] = map[int]bool{}
 		}
-		byLayer[int(at.Layer)][int(at.Ordinal)] = true
+		byLayer[layer][int(at.Ordinal)] = true
 	}
-	return EachLayer(ctx, img.oci, func(i int) bool { return byLayer[i] != nil }, func(ctx context.Context, i int) error {
-		left := len(byLayer[i])
-		err := img.oci.ReadLayer(ctx, i, func(r io.Reader) error {
-			return index.Walk(r, func(ordinal int, _ *index.Entry, content io.Reader) error {
-				if !byLayer[i][ordinal] {
-					return nil
-				}
-				if err := read(index.Pos{Layer: int32(i), Ordinal: int32(ordinal)}, content); err != nil {
-					return err
-				}
-				if left--; left == 0 {
-					return errEnough
-				}
-				return nil
-			})
-		})
-		if errors.Is(err, errEnough) {
+
+	holdsWanted := func(layer int) bool { return byLayer[layer] != nil }
+	return EachLayer(ctx, img.oci, holdsWanted, func(ctx context.Context, layer int) error {
+		return img.readEntries(ctx, layer, byLayer[layer], read)
+	})
+}
+
+// readEntries passes over one layer, as far as the last of the entries with the given ordinals.
+func (img *Image) readEntries(ctx context.Context, layer int, ordinals map[int]bool, read func(index.Pos, io.Reader) error) error {
+	left := len(ordinals)
+	visit := func(ordinal int, _ *index.Entry, content io.Reader) error {
+		if !ordinals[ordinal] {
 			return nil
 		}
-		return err
-	})
+		if err := read(index.Pos{Layer: int32(layer), Ordinal: int32(ordinal)}, content); err != nil {
+			return err
+		}
+
+		left--
+		if left == 0 {
+			return errEnough
+		}
+		return nil
+	}
+
+	err := img.oci.ReadLayer(ctx, layer, func(r io.Reader) error { return index.Walk(r, visit) })
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
 }
 
 // ReadFile gives the content of one regular file.
@@ -53,6 +64,7 @@ func (img *Image) ReadFile(ctx context.Context, f *index.File) ([]byte, error) {
 	if f.Type != index.Regular {
 		return nil, fmt.Errorf("%s is a %s, not a file", f.Node.Path(), f.Type)
 	}
+
 	var data []byte
 	err := img.Read(ctx, []index.Pos{f.Content}, func(_ index.Pos, r io.Reader) (err error) {
 		data, err = limits.ReadAll(r, limits.Content)
@@ -77,21 +89,32 @@ func (img *Image) Processor(ctx context.Context, f *index.File) (index.Processor
 
 // Accounts reads the image's own passwd and group files, either of which may be missing.
 func (img *Image) Accounts(ctx context.Context) (account.DB, error) {
-	var texts [2]string
-	for i, name := range []string{"/etc/passwd", "/etc/group"} {
-		f, err := img.tree.Stat(name)
-		if err != nil || f.Type != index.Regular {
-			continue
-		}
-		if texts[i] = f.More().Digest; f.Path != name || texts[i] == "" && f.Size > 0 {
-			data, err := img.ReadFile(ctx, f)
-			if err != nil {
-				return account.DB{}, err
-			}
-			texts[i] = string(data)
-		}
+	passwd, err := img.accountFile(ctx, "/etc/passwd")
+	if err != nil {
+		return account.DB{}, err
 	}
-	return account.Parse(texts[0], texts[1]), nil
+	group, err := img.accountFile(ctx, "/etc/group")
+	if err != nil {
+		return account.DB{}, err
+	}
+	return account.Parse(passwd, group), nil
+}
+
+// accountFile gives the text of /etc/passwd or /etc/group, or "" if the image has no such file.
+func (img *Image) accountFile(ctx context.Context, name string) (string, error) {
+	f, err := img.tree.Stat(name)
+	if err != nil || f.Type != index.Regular {
+		return "", nil //nolint:nilerr // an image need not have accounts
+	}
+
+	// The index has the text, unless the file is very large or was scanned under another name and then linked to.
+	text := f.More().Digest
+	if f.Path == name && (text != "" || f.Size == 0) {
+		return text, nil
+	}
+
+	data, err := img.ReadFile(ctx, f)
+	return string(data), err
 }
 
 // Env gives the value of a variable in the image's config.

@@ -16,6 +16,7 @@ type Content struct {
 // Hidden reports whether no name in the final view reaches the content.
 func (c Content) Hidden() bool { return c.File.HiddenBy != index.Visible }
 
+// usage is the account of an image's bytes, which is drawn up once, when it is first asked for.
 type usage struct {
 	sizes    report.Sizes
 	layers   []report.Layer
@@ -24,45 +25,60 @@ type usage struct {
 
 func (img *Image) measure() usage {
 	var u usage
-	best := make([][]*index.File, len(img.layers))
-	for i, entries := range img.layers {
-		best[i] = make([]*index.File, len(entries))
-	}
-	for f := range img.tree.Root().History() {
-		if f.Type != index.Regular {
-			continue
-		}
-		if slot := &best[f.Content.Layer][f.Content.Ordinal]; *slot == nil || f.HiddenBy > (*slot).HiddenBy {
-			*slot = f
-		}
-	}
-	seen := map[digest.Digest]bool{}
+	names := img.longestLivedNames()
+	downloaded := map[digest.Digest]bool{}
+
 	for i, desc := range img.oci.Manifest.Layers {
 		layer := report.Layer{Digest: desc.Digest.String(), Download: desc.Size}
-		for _, f := range best[i] {
+		for _, f := range names[i] {
 			if f == nil {
 				continue
 			}
-			c := Content{f}
-			u.contents = append(u.contents, c)
+
+			content := Content{File: f}
+			u.contents = append(u.contents, content)
 			layer.Stored += f.Size
-			if c.Hidden() {
+			if content.Hidden() {
 				layer.Hidden += f.Size
 			}
 		}
-		if !seen[desc.Digest] {
+		u.layers = append(u.layers, layer)
+
+		// A layer that the image has twice is downloaded once.
+		if !downloaded[desc.Digest] {
+			downloaded[desc.Digest] = true
 			u.sizes.Download += desc.Size
 		}
-		seen[desc.Digest] = true
 		u.sizes.Stored += layer.Stored
 		u.sizes.Hidden += layer.Hidden
-		u.layers = append(u.layers, layer)
 	}
+
 	u.sizes.Visible = u.sizes.Stored - u.sizes.Hidden
 	return u
 }
 
-// Sizes gives the four sizes.
+// longestLivedNames gives, by layer and ordinal, the name under which each regular entry stays visible longest. Hard
+// links give an entry several names. Entries of other types get nil.
+func (img *Image) longestLivedNames() [][]*index.File {
+	names := make([][]*index.File, len(img.layers))
+	for i, entries := range img.layers {
+		names[i] = make([]*index.File, len(entries))
+	}
+
+	for f := range img.tree.Root().History() {
+		if f.Type != index.Regular {
+			continue
+		}
+
+		at := f.Content
+		if best := names[at.Layer][at.Ordinal]; best == nil || f.HiddenBy > best.HiddenBy {
+			names[at.Layer][at.Ordinal] = f
+		}
+	}
+	return names
+}
+
+// Sizes gives the bytes that are downloaded, stored, visible and hidden.
 func (img *Image) Sizes() report.Sizes { return img.usage().sizes }
 
 // LayerSizes gives the account of each layer.

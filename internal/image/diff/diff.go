@@ -1,215 +1,120 @@
-// Package diff says what differs between two images.
+// Package diff says what differs between two images: their files, configs, layers and packages.
 package diff
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/index"
-	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/report"
 )
 
 // Options say what counts as a difference.
 type Options struct {
-	Times  bool
+	Times  bool     // when files were modified, and when the image was created
 	Layers bool     // the split into layers, and the history
 	Ignore []string // globs, each with all that is beneath it
 }
 
 // Images compares two images that were scanned with sums.
 func Images(ctx context.Context, a, b *image.Image, opts Options) (*report.Diff, error) {
-	ignored := map[*index.Node]bool{}
+	ignored := nodeSet{}
 	for _, glob := range opts.Ignore {
 		for _, n := range slices.Concat(a.Tree().GlobHistory(glob), b.Tree().GlobHistory(glob)) {
 			ignored[n] = true
 		}
 	}
-	d := &report.Diff{Version: report.Version, A: a.Name(), B: b.Name(), Paths: []report.PathChange{}, Config: Config(a.OCI(), b.OCI(), opts)}
-	pairs(a.Tree().Root(), b.Tree().Root(), func(x, y *index.Node) bool {
-		if ignored[x] || ignored[y] || x.Final() == nil && y.Final() == nil {
-			return false
-		}
-		// Whether a layer has a header for the root is a matter of form, and no runtime applies it.
-		if n := cmp.Or(x, y); n.Parent() != nil {
-			if change, differs := entries(n.Path, entryOf(x.Final()), entryOf(y.Final()), opts.Times); differs {
-				d.Paths = append(d.Paths, change)
-			}
-		}
-		return true
-	})
+	counts := func(c image.Content) bool { return !c.Hidden() && !ignored.covers(c.File.Node) }
+
+	d := &report.Diff{
+		Version: report.Version,
+		A:       a.Name(),
+		B:       b.Name(),
+		Paths:   changedPaths(a.Tree(), b.Tree(), ignored, opts.Times),
+		Config:  Config(a.OCI(), b.OCI(), opts),
+		Folders: changedFolders(a, b, counts),
+	}
 	if opts.Layers {
 		d.Layers = Values(layerValues(a.OCI()), layerValues(b.OCI()))
 	}
-	d.Folders = folders(a, b, func(c image.Content) bool { return !c.Hidden() && !covered(ignored, c.File.Node) })
-	d.Equal = len(d.Paths)+len(d.Config)+len(d.Layers) == 0
+	d.Equal = len(d.Paths) == 0 && len(d.Config) == 0 && len(d.Layers) == 0
+
 	var err error
 	d.Packages, err = Packages(ctx, a, b)
 	return d, err
 }
 
-func covered(set map[*index.Node]bool, n *index.Node) bool {
-	for len(set) > 0 && n != nil && !set[n] {
-		n = n.Parent()
-	}
-	return set[n]
+// changedPaths compares the final views of two trees.
+func changedPaths(a, b *index.Tree, ignored nodeSet, times bool) []report.PathChange {
+	changes := []report.PathChange{}
+
+	walkBoth(a.Root(), b.Root(), func(x, y *index.Node) bool {
+		inNeither := x.Final() == nil && y.Final() == nil
+		if inNeither || ignored[x] || ignored[y] {
+			return false
+		}
+
+		// Whether a layer has a header for the root is a matter of form, and no runtime applies it.
+		node := cmp.Or(x, y)
+		if node.Parent() == nil {
+			return true
+		}
+
+		if change, differs := compareEntries(finalEntry(x), finalEntry(y), times); differs {
+			change.Path = node.Path()
+			changes = append(changes, change)
+		}
+		return true
+	})
+	return changes
 }
 
-// pairs walks two trees in step. A node is nil where only the other tree has the path.
-func pairs(a, b *index.Node, visit func(a, b *index.Node) bool) {
+func finalEntry(n *index.Node) *index.Entry {
+	if f := n.Final(); f != nil {
+		return f.Entry
+	}
+	return nil
+}
+
+type nodeSet map[*index.Node]bool
+
+// covers reports whether the set has a node, or a folder above it.
+func (s nodeSet) covers(n *index.Node) bool {
+	if len(s) == 0 {
+		return false
+	}
+
+	for ; n != nil; n = n.Parent() {
+		if s[n] {
+			return true
+		}
+	}
+	return false
+}
+
+// walkBoth walks two trees in step, in path order. A node is nil where only the other tree has the path. The walk does
+// not go beneath a path for which visit gives false.
+func walkBoth(a, b *index.Node, visit func(a, b *index.Node) bool) {
 	if !visit(a, b) {
 		return
 	}
+
 	children := map[string][2]*index.Node{}
 	for side, n := range [2]*index.Node{a, b} {
 		if n == nil {
 			continue
 		}
-		for _, c := range n.Children() {
-			pair := children[c.Name()]
-			pair[side] = c
-			children[c.Name()] = pair
+		for _, child := range n.Children() {
+			pair := children[child.Name()]
+			pair[side] = child
+			children[child.Name()] = pair
 		}
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(children)) {
-		pairs(children[name][0], children[name][1], visit)
+		walkBoth(children[name][0], children[name][1], visit)
 	}
-}
-
-func entryOf(f *index.File) *index.Entry {
-	if f == nil {
-		return nil
-	}
-	return f.Entry
-}
-
-func entries(path func() string, a, b *index.Entry, times bool) (report.PathChange, bool) {
-	switch {
-	case a == nil:
-		return report.PathChange{Path: path(), Change: "added"}, true
-	case b == nil:
-		return report.PathChange{Path: path(), Change: "removed"}, true
-	}
-	var details []report.Change
-	add := func(name string, differ bool, show func(*index.Entry) string) {
-		if differ {
-			details = append(details, report.Change{Name: name, A: show(a), B: show(b)})
-		}
-	}
-	x, y := a.More(), b.More()
-	add("type", a.Type != b.Type, func(e *index.Entry) string { return e.Type.String() })
-	if a.Type == b.Type {
-		add("content", x.Sum != y.Sum, func(e *index.Entry) string { return fmt.Sprintf("%.12s (%d bytes)", e.More().Sum, e.Size) })
-		add("target", x.Link != y.Link, func(e *index.Entry) string { return e.More().Link })
-		add("device", x.Major != y.Major || x.Minor != y.Minor, func(e *index.Entry) string { return fmt.Sprintf("%d,%d", e.More().Major, e.More().Minor) })
-		add("mode", a.Mode != b.Mode, func(e *index.Entry) string { return fmt.Sprintf("%04o", e.Mode) })
-	}
-	add("owner", a.UID != b.UID || a.GID != b.GID, func(e *index.Entry) string { return fmt.Sprintf("%d:%d", e.UID, e.GID) })
-	add("xattrs", !maps.Equal(x.Xattrs, y.Xattrs), func(e *index.Entry) string { return strings.TrimPrefix(fmt.Sprintf("%.80q", e.More().Xattrs), "map") })
-	add("time", times && a.ModTime != b.ModTime, func(e *index.Entry) string { return time.Unix(e.ModTime, 0).UTC().Format(time.RFC3339) })
-	if details == nil {
-		return report.PathChange{}, false
-	}
-	return report.PathChange{Path: path(), Change: "changed", Details: details}, true
-}
-
-// Layer compares the entries of two layers that were scanned with sums, times included.
-func Layer(a, b []index.Entry) []report.PathChange {
-	byPath := map[string][2]*index.Entry{}
-	for side, layer := range [2][]index.Entry{a, b} {
-		for i := range layer {
-			pair := byPath[layer[i].Path]
-			pair[side] = &layer[i]
-			byPath[layer[i].Path] = pair
-		}
-	}
-	var changes []report.PathChange
-	for _, path := range slices.Sorted(maps.Keys(byPath)) {
-		if change, differs := entries(func() string { return path }, byPath[path][0], byPath[path][1], true); differs {
-			changes = append(changes, change)
-		}
-	}
-	return changes
-}
-
-// Values lists the names whose values differ.
-func Values(a, b map[string]string) []report.Change {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(names)
-	changes := []report.Change{}
-	for _, name := range slices.Compact(names) {
-		if a[name] != b[name] {
-			changes = append(changes, report.Change{Name: name, A: secretscan.RedactValue(name, a[name]), B: secretscan.RedactValue(name, b[name])})
-		}
-	}
-	return changes
-}
-
-// Config compares what two configs say about running their images.
-func Config(a, b *oci.Image, opts Options) []report.Change {
-	return Values(configValues(a, opts.Times), configValues(b, opts.Times))
-}
-
-func configValues(img *oci.Image, times bool) map[string]string {
-	config := img.Config.Config
-	values := map[string]string{"platform": oci.FormatPlatform(img.Platform()), "author": img.Config.Author}
-	for _, kv := range config.Env {
-		name, _, _ := strings.Cut(kv, "=")
-		values["env "+name] = kv
-	}
-	for name, value := range config.Labels {
-		values["label "+name] = name + "=" + value
-	}
-	config.Env, config.Labels, config.ArgsEscaped = nil, nil, false //nolint:staticcheck // builders still write it, and only Windows reads it
-	var fields map[string]json.RawMessage
-	data, _ := json.Marshal(config) // it was read from JSON
-	_ = json.Unmarshal(data, &fields)
-	for name, value := range fields {
-		values[strings.ToLower(name)] = string(value)
-	}
-	if times && img.Config.Created != nil {
-		values["created"] = img.Config.Created.UTC().Format(time.RFC3339)
-	}
-	return values
-}
-
-func layerValues(img *oci.Image) map[string]string {
-	values := map[string]string{}
-	for i, id := range img.Config.RootFS.DiffIDs {
-		values[fmt.Sprintf("layer %3d", i+1)] = id.String()
-	}
-	for i, h := range img.Config.History {
-		values[fmt.Sprintf("history %3d", i+1)] = h.CreatedBy
-	}
-	return values
-}
-
-// Packages lists the packages whose versions differ.
-func Packages(ctx context.Context, a, b *image.Image) ([]report.Change, error) {
-	var sides [2]map[string]string
-	for i, img := range [2]*image.Image{a, b} {
-		packages, err := img.Packages(ctx)
-		if err != nil {
-			return nil, err
-		}
-		versions := map[string][]string{}
-		for _, p := range packages {
-			name := p.Name + " (" + p.Ecosystem + ")"
-			versions[name] = append(versions[name], p.Version)
-		}
-		sides[i] = map[string]string{}
-		for name, all := range versions {
-			slices.Sort(all)
-			sides[i][name] = strings.Join(slices.Compact(all), ", ")
-		}
-	}
-	return Values(sides[0], sides[1]), nil
 }

@@ -9,53 +9,91 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
+const (
+	mostFolders = 15
+	// A folder is listed if it explains one part in this many of all the bytes that changed.
+	folderShare = 50
+)
+
 // Folders lists the few folders that explain a change in the visible bytes or, with stored, in all. Each has a good
 // share of the change that no listed folder within it has.
 func Folders(a, b *image.Image, stored bool) []report.FolderChange {
-	return folders(a, b, func(c image.Content) bool { return stored || !c.Hidden() })
+	return changedFolders(a, b, func(c image.Content) bool { return stored || !c.Hidden() })
 }
 
-func folders(a, b *image.Image, counts func(image.Content) bool) []report.FolderChange {
-	totals := map[*index.Node]int64{}
-	own := map[*index.Node]int64{}
-	for _, c := range slices.Concat(a.Contents(), b.Contents()) {
-		if !counts(c) {
-			continue
+func changedFolders(a, b *image.Image, counts func(image.Content) bool) []report.FolderChange {
+	sizes := measureFolders(slices.Concat(a.Contents(), b.Contents()), counts)
+	pairs, changedBytes := sizes.pairFolders(a.Tree(), b.Tree())
+	least := max(1, changedBytes/folderShare)
+
+	// Going backwards, each folder comes after those within it, and so knows how much of its change they explain.
+	changes := []report.FolderChange{}
+	explained := map[*index.Node]int64{}
+	for _, pair := range slices.Backward(pairs) {
+		folder := cmp.Or(pair.a, pair.b)
+		before, after := sizes.total[pair.a], sizes.total[pair.b]
+		change := after - before
+
+		accounted := explained[pair.a] + explained[pair.b]
+		if change != 0 && abs(change-accounted) >= least {
+			changes = append(changes, report.FolderChange{Path: folder.Path(), A: before, B: after})
+			accounted = change
 		}
-		own[c.File.Node.Parent()] += c.File.Size
-		for n := c.File.Node.Parent(); n != nil; n = n.Parent() {
-			totals[n] += c.File.Size
-		}
-	}
-	var moved int64
-	var all [][2]*index.Node
-	pairs(a.Tree().Root(), b.Tree().Root(), func(x, y *index.Node) bool {
-		if totals[x]+totals[y] == 0 {
-			return false
-		}
-		moved += abs(own[y] - own[x])
-		all = append(all, [2]*index.Node{x, y})
-		// A folder that only one side has is its own explanation.
-		if x == nil || y == nil {
-			moved += totals[x] + totals[y] - own[x] - own[y]
-		}
-		return x != nil && y != nil
-	})
-	changes, explained := []report.FolderChange{}, map[*index.Node]int64{}
-	for _, pair := range slices.Backward(all) { // so each folder comes after those within it
-		x, y := pair[0], pair[1]
-		change, accounted := totals[y]-totals[x], explained[x]+explained[y]
-		if abs(change-accounted) >= max(1, moved/50) && change != 0 {
-			changes, accounted = append(changes, report.FolderChange{Path: cmp.Or(x, y).Path(), A: totals[x], B: totals[y]}), change
-		}
-		if parent := cmp.Or(x, y).Parent(); parent != nil {
+		if parent := folder.Parent(); parent != nil {
 			explained[parent] += accounted
 		}
 	}
+
 	slices.SortFunc(changes, func(p, q report.FolderChange) int {
 		return cmp.Or(cmp.Compare(abs(q.B-q.A), abs(p.B-p.A)), cmp.Compare(p.Path, q.Path))
 	})
-	return changes[:min(len(changes), 15)]
+	return changes[:min(len(changes), mostFolders)]
+}
+
+// folderSizes has the bytes in the folders of both images. A nil node, for a folder that an image lacks, has none.
+type folderSizes struct {
+	direct map[*index.Node]int64 // in the folder's own files
+	total  map[*index.Node]int64 // in all that is beneath it
+}
+
+func measureFolders(contents []image.Content, counts func(image.Content) bool) folderSizes {
+	sizes := folderSizes{direct: map[*index.Node]int64{}, total: map[*index.Node]int64{}}
+	for _, c := range contents {
+		if !counts(c) {
+			continue
+		}
+
+		folder := c.File.Node.Parent()
+		sizes.direct[folder] += c.File.Size
+		for n := folder; n != nil; n = n.Parent() {
+			sizes.total[n] += c.File.Size
+		}
+	}
+	return sizes
+}
+
+// folderPair is one path in both images.
+type folderPair struct{ a, b *index.Node }
+
+// pairFolders lists the folders that have bytes, in path order, and adds up by how much they grew or shrank.
+func (s folderSizes) pairFolders(a, b *index.Tree) (pairs []folderPair, changedBytes int64) {
+	walkBoth(a.Root(), b.Root(), func(x, y *index.Node) bool {
+		total := s.total[x] + s.total[y]
+		if total == 0 {
+			return false
+		}
+		pairs = append(pairs, folderPair{a: x, b: y})
+
+		// A folder that only one side has is its own explanation, so those within it are not listed.
+		if x == nil || y == nil {
+			changedBytes += total
+			return false
+		}
+
+		changedBytes += abs(s.direct[y] - s.direct[x])
+		return true
+	})
+	return pairs, changedBytes
 }
 
 func abs(n int64) int64 { return max(n, -n) }

@@ -12,41 +12,61 @@ import (
 
 // CachesInView finds the package managers' caches that the final file system has.
 func CachesInView(img *image.Image) []report.Advice {
-	var dirs []*index.Node
-	tools := map[*index.Node]string{}
+	advice := []report.Advice{}
+	dirs, tools := findCaches(img)
+	if len(dirs) == 0 {
+		return advice
+	}
+
+	counted := linkedFromOutside(img, tools)
+	for _, dir := range dirs {
+		saves, biggest := measureCache(dir, counted)
+		if saves < worthAdvice {
+			continue
+		}
+
+		origin := *img.Origin(biggest.Layer)
+		message := fmt.Sprintf("%s is a cache of %s. Delete it in the step that wrote it (%s), or keep it on a cache mount.",
+			dir.Path(), tools[dir], phrase.Origin(origin))
+		advice = append(advice, report.Advice{Cause: "cache-in-view", Path: dir.Path(), Saves: saves, Origin: origin, Message: message})
+	}
+	return advice
+}
+
+// findCaches gives the folders of the caches in path order, and the tool that each belongs to.
+func findCaches(img *image.Image) (dirs []*index.Node, tools map[*index.Node]string) {
+	tools = map[*index.Node]string{}
+
 	img.Tree().Root().Walk(func(n *index.Node) bool {
 		if dir := n.Final(); dir == nil || dir.Type != index.Dir || n.Name() == "node_modules" {
 			return false
 		}
+
 		tool := caches.Recognise(n.Path())
-		if tool != "" {
-			dirs, tools[n] = append(dirs, n), tool
+		if tool == "" {
+			return true
 		}
-		return tool == ""
+		dirs = append(dirs, n)
+		tools[n] = tool
+		return false
 	})
-	advice := []report.Advice{}
-	if dirs == nil {
-		return advice
-	}
-	unsaved := linkedFromOutside(img, tools)
-	for _, n := range dirs {
-		var total int64
-		var biggest *index.File
-		for f := range n.Files() {
-			if f.Size == 0 || unsaved[f.Content] {
-				continue
-			}
-			if total, unsaved[f.Content] = total+f.Size, true; biggest == nil || f.Size > biggest.Size {
-				biggest = f
-			}
+	return dirs, tools
+}
+
+// measureCache adds up the contents beneath dir that are not yet counted, and marks them so. Hard links count once.
+func measureCache(dir *index.Node, counted map[index.Pos]bool) (total int64, biggest *index.File) {
+	for f := range dir.Files() {
+		if f.Size == 0 || counted[f.Content] {
+			continue
 		}
-		if total >= worthAdvice {
-			origin := *img.Origin(biggest.Layer)
-			message := fmt.Sprintf("%s is a cache of %s. Delete it in the step that wrote it (%s), or keep it on a cache mount.", n.Path(), tools[n], phrase.Origin(origin))
-			advice = append(advice, report.Advice{Cause: "cache-in-view", Path: n.Path(), Saves: total, Origin: origin, Message: message})
+
+		counted[f.Content] = true
+		total += f.Size
+		if biggest == nil || f.Size > biggest.Size {
+			biggest = f
 		}
 	}
-	return advice
+	return total, biggest
 }
 
 // linkedFromOutside finds the contents that would stay without the caches. uv and pnpm install by hard links to theirs.

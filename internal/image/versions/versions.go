@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -22,73 +21,137 @@ type Range struct {
 
 type bound struct{ operator, version string }
 
+// boundPattern captures the operator, which may be empty, and the version of the bound that a text starts with.
 var boundPattern = regexp.MustCompile(`^[\s,]*(>=|<=|!=|==|=|<|>|)\s*([0-9][\w.:+~!-]*\*?)[\s,]*`)
 
 // UnmarshalText reads "1.2.3", "1.2.*" or ">=1.2, <2 || >=3".
 func (r *Range) UnmarshalText(text []byte) error {
 	r.text = string(text)
-	for rest := range strings.SplitSeq(r.text, "||") {
-		var bounds []bound
-		for rest != "" || bounds == nil {
-			m := boundPattern.FindStringSubmatch(rest)
-			if m == nil || strings.HasSuffix(m[2], "*") && strings.ContainsAny(m[1], "<>") {
-				return fmt.Errorf(`%q is not a version or a range; write it like 1.2.3, 1.2.* or ">=1.2, <2"`, text)
-			}
-			bounds, rest = append(bounds, bound{m[1], m[2]}), rest[len(m[0]):]
+
+	for alternative := range strings.SplitSeq(r.text, "||") {
+		bounds, ok := parseBounds(alternative)
+		if !ok {
+			return fmt.Errorf(`%q is not a version or a range; write it like 1.2.3, 1.2.* or ">=1.2, <2"`, text)
 		}
 		r.alternatives = append(r.alternatives, bounds)
 	}
 	return nil
 }
 
+// parseBounds reads one or more bounds, such as ">=1.2, <2".
+func parseBounds(text string) (bounds []bound, ok bool) {
+	for text != "" {
+		match := boundPattern.FindStringSubmatch(text)
+		if match == nil {
+			return nil, false
+		}
+
+		// A wildcard stands for many versions, so nothing is above or below it.
+		b := bound{operator: match[1], version: match[2]}
+		if strings.HasSuffix(b.version, "*") && strings.ContainsAny(b.operator, "<>") {
+			return nil, false
+		}
+
+		bounds = append(bounds, b)
+		text = text[len(match[0]):]
+	}
+	return bounds, len(bounds) > 0
+}
+
 func (r *Range) String() string { return r.text }
 
-// Has reports whether the version is in the range.
+// Has reports whether the version is in the range. The error tells of each bound that it could not be compared with.
 func (r *Range) Has(ecosystem, version string) (bool, error) {
 	if version == "" {
 		return false, errors.New("its record gives no version")
 	}
 
 	var errs []error
-	in := slices.ContainsFunc(r.alternatives, func(bounds []bound) bool {
-		return !slices.ContainsFunc(bounds, func(b bound) bool {
-			holds, err := b.holds(ecosystem, version)
-			errs = append(errs, err)
-			return !holds
-		})
-	})
-	return in, errors.Join(errs...)
+	for _, bounds := range r.alternatives {
+		holds, err := allHold(bounds, ecosystem, version)
+		errs = append(errs, err)
+		if holds {
+			return true, errors.Join(errs...)
+		}
+	}
+	return false, errors.Join(errs...)
+}
+
+func allHold(bounds []bound, ecosystem, version string) (bool, error) {
+	for _, b := range bounds {
+		if holds, err := b.holds(ecosystem, version); !holds {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 var apkRelease = regexp.MustCompile(`-r\d+$`)
 
 func (b bound) holds(ecosystem, version string) (bool, error) {
-	// People write the upstream version, so the packager's parts count only when the bound has them too.
-	if _, upstream, ok := strings.Cut(version, ":"); ok && ecosystem == "dpkg" && !strings.Contains(b.version, ":") {
-		version = upstream
+	version = b.withoutPackaging(ecosystem, version)
+
+	if prefix, isWildcard := strings.CutSuffix(b.version, "*"); isWildcard {
+		matches := strings.HasPrefix(version+".", prefix) // the dot lets 1.2.* match 1.2
+		if b.operator == "!=" {
+			return !matches, nil
+		}
+		return matches, nil
 	}
-	if at := strings.LastIndex(version, "-"); at >= 0 && !strings.Contains(b.version, "-") && (ecosystem == "dpkg" || ecosystem == "apk" && apkRelease.MatchString(version)) {
-		version = version[:at]
+
+	// The same text is the same version, even if the ecosystem's rules cannot read it.
+	if version == b.version {
+		return b.allows(0), nil
 	}
-	if ecosystem == "python" && !strings.Contains(b.version, "+") {
-		version, _, _ = strings.Cut(version, "+") // as in 2.1.0+cpu
-	}
-	if prefix, ok := strings.CutSuffix(b.version, "*"); ok {
-		return strings.HasPrefix(version+".", prefix) == (b.operator != "!="), nil
-	}
-	order, err := 0, error(nil)
-	if version != b.version {
-		order, err = compare(ecosystem, version, b.version)
-	}
-	switch {
-	case err != nil:
+
+	order, err := compare(ecosystem, version, b.version)
+	if err != nil {
 		return false, fmt.Errorf("%s cannot be compared with %s: %w", version, b.version, err)
-	case order == 0:
-		return !slices.Contains([]string{"<", ">", "!="}, b.operator), nil
-	case order < 0:
-		return strings.ContainsAny(b.operator, "<!"), nil
 	}
-	return strings.ContainsAny(b.operator, ">!"), nil
+	return b.allows(order), nil
+}
+
+// allows takes a version's order against the bound's own: negative if it is lower, and positive if it is higher.
+func (b bound) allows(order int) bool {
+	switch b.operator {
+	case "<":
+		return order < 0
+	case "<=":
+		return order <= 0
+	case ">":
+		return order > 0
+	case ">=":
+		return order >= 0
+	case "!=":
+		return order != 0
+	default:
+		return order == 0
+	}
+}
+
+// withoutPackaging cuts what a packager added to a version. People write the upstream version, so those parts count only
+// when the bound has them too.
+func (b bound) withoutPackaging(ecosystem, version string) string {
+	boundLacks := func(separator string) bool { return !strings.Contains(b.version, separator) }
+
+	switch ecosystem {
+	case "dpkg": // as in 1:2.39.5-3
+		if _, upstream, hasEpoch := strings.Cut(version, ":"); hasEpoch && boundLacks(":") {
+			version = upstream
+		}
+		if revision := strings.LastIndex(version, "-"); revision >= 0 && boundLacks("-") {
+			version = version[:revision]
+		}
+	case "apk": // as in 1.36.1-r5
+		if boundLacks("-") {
+			version = apkRelease.ReplaceAllString(version, "")
+		}
+	case "python": // as in 2.1.0+cpu
+		if boundLacks("+") {
+			version, _, _ = strings.Cut(version, "+")
+		}
+	}
+	return version
 }
 
 func compare(ecosystem, a, b string) (int, error) {
