@@ -133,7 +133,3 @@ func (l *Local) entryOf(ctx context.Context, top ocispec.Index, img *Image, tag 
 	}
 	return found, nil
 }
-
-func namesOf(entry ocispec.Descriptor) []string {
-	return []string{entry.Annotations[ocispec.AnnotationRefName], entry.Annotations[containerdName]}
-}

@@ -25,12 +25,13 @@ func WriteAbove(ctx context.Context, name string, img *Image, layers int) error 
 	return writeArchive(ctx, name, []*Image{img}, nil, layers)
 }
 
-func writeArchive(ctx context.Context, name string, images []*Image, tags []string, skip int) error {
+func writeArchive(ctx context.Context, name string, images []*Image, tags []string, skipLayers int) error {
 	f, err := os.Create(name)
 	if err != nil {
 		return err
 	}
-	w := archiveWriter{file: f, written: map[string]bool{}, skip: skip}
+
+	w := archiveWriter{file: f, written: map[string]bool{}, skipLayers: skipLayers}
 	if err := w.write(ctx, images, tags); err != nil {
 		f.Close()
 		return err
@@ -39,100 +40,173 @@ func writeArchive(ctx context.Context, name string, images []*Image, tags []stri
 }
 
 type archiveWriter struct {
-	file    *os.File
-	written map[string]bool
-	skip    int // layers
+	file       *os.File
+	written    map[string]bool // by name, since images can share a blob
+	skipLayers int
 }
 
 func (w *archiveWriter) write(ctx context.Context, images []*Image, tags []string) error {
-	top := images[0].Descriptor
-	var documents [][]byte
-	if len(images) > 1 {
-		documents = append(documents, Index(images))
-		top = Describe(ocispec.MediaTypeImageIndex, documents[0])
-	}
-	// Docker's classic store reads manifest.json alone, and holds one platform under a tag.
-	classic := images[max(0, slices.IndexFunc(images, func(img *Image) bool { return SamePlatform(img.Platform(), HostPlatform()) }))]
-	saved := dockerImage{Config: blobPath(classic.Manifest.Config.Digest), Layers: []string{}}
-	for _, layer := range classic.Manifest.Layers {
-		saved.Layers = append(saved.Layers, blobPath(layer.Digest))
-	}
-	var entries []ocispec.Descriptor
-	for _, tag := range tags {
-		named, err := reference.ParseNormalizedNamed(tag)
-		if err != nil {
-			return fmt.Errorf("tag %q: %w", tag, err)
-		}
-		tagged, ok := reference.TagNameOnly(named).(reference.NamedTagged)
-		if !ok {
-			return fmt.Errorf("%q has a digest in place of a tag", tag)
-		}
-		entry := top
-		entry.Annotations = map[string]string{containerdName: tagged.String(), ocispec.AnnotationRefName: tagged.Tag()}
-		entries, saved.RepoTags = append(entries, entry), append(saved.RepoTags, reference.FamiliarString(tagged))
-	}
-	if len(entries) == 0 {
-		entries = append(entries, top)
-	}
-	manifestJSON, err := json.Marshal([]dockerImage{saved})
+	documents, err := documentsOf(images, tags)
 	if err != nil {
 		return err
 	}
+
 	// The small files come first, so that a truncated archive can still name the blob that it lacks.
-	type file struct {
-		name string
-		data []byte
-	}
-	small := []file{{ocispec.ImageLayoutFile, []byte(`{"imageLayoutVersion":"1.0.0"}`)}, {ocispec.ImageIndexFile, marshalIndex(entries)}, {"manifest.json", manifestJSON}}
-	for _, img := range images {
-		documents = append(documents, img.RawManifest, img.RawConfig)
-	}
 	for _, d := range documents {
-		small = append(small, file{blobPath(digest.FromBytes(d)), d})
-	}
-	for _, f := range small {
-		if err := w.add(f.name, int64(len(f.data)), func() error { _, err := w.file.Write(f.data); return err }); err != nil {
+		if err := w.addDocument(d); err != nil {
 			return err
 		}
 	}
+
 	for _, img := range images {
-		for _, layer := range img.Manifest.Layers[w.skip:] {
-			if err := w.add(blobPath(layer.Digest), layer.Size, func() error { return w.copyLayer(ctx, img, layer) }); err != nil {
+		for _, layer := range img.Manifest.Layers[w.skipLayers:] {
+			copyLayer := func() error { return w.copyLayer(ctx, img, layer) }
+			if err := w.add(blobPath(layer.Digest), layer.Size, copyLayer); err != nil {
 				return err
 			}
 		}
 	}
-	_, err = w.file.Write(make([]byte, 1024))
+
+	// Two empty blocks end a tar stream.
+	_, err = w.file.Write(make([]byte, 2*tarBlock))
 	return err
 }
 
-// add writes the content past the tar writer, so that the kernel can copy a layer from file to file.
-func (w *archiveWriter) add(name string, size int64, content func() error) error {
+// document is one of an archive's JSON files.
+type document struct {
+	name string
+	data []byte
+}
+
+func blobDocument(data []byte) document {
+	return document{name: blobPath(digest.FromBytes(data)), data: data}
+}
+
+// documentsOf gives all of an archive's files but the layers.
+func documentsOf(images []*Image, tags []string) ([]document, error) {
+	names, err := parseTags(tags)
+	if err != nil {
+		return nil, err
+	}
+
+	var blobs []document
+	top := images[0].Descriptor
+	if len(images) > 1 {
+		index := Index(images)
+		top = Describe(ocispec.MediaTypeImageIndex, index)
+		blobs = append(blobs, blobDocument(index))
+	}
+	for _, img := range images {
+		blobs = append(blobs, blobDocument(img.RawManifest), blobDocument(img.RawConfig))
+	}
+
+	forDocker, err := json.Marshal([]dockerImage{classicEntry(images, names)})
+	if err != nil {
+		return nil, err
+	}
+
+	lists := []document{
+		{name: ocispec.ImageLayoutFile, data: []byte(`{"imageLayoutVersion":"1.0.0"}`)},
+		{name: ocispec.ImageIndexFile, data: marshalIndex(namedEntries(top, names))},
+		{name: dockerManifestFile, data: forDocker},
+	}
+	return append(lists, blobs...), nil
+}
+
+func parseTags(tags []string) ([]reference.NamedTagged, error) {
+	var names []reference.NamedTagged
+	for _, tag := range tags {
+		named, err := reference.ParseNormalizedNamed(tag)
+		if err != nil {
+			return nil, fmt.Errorf("tag %q: %w", tag, err)
+		}
+
+		tagged, ok := reference.TagNameOnly(named).(reference.NamedTagged)
+		if !ok {
+			return nil, fmt.Errorf("%q has a digest in place of a tag", tag)
+		}
+		names = append(names, tagged)
+	}
+	return names, nil
+}
+
+// namedEntries gives the entries of index.json: one for each name, or a single one if there is no name.
+func namedEntries(top ocispec.Descriptor, names []reference.NamedTagged) []ocispec.Descriptor {
+	if len(names) == 0 {
+		return []ocispec.Descriptor{top}
+	}
+
+	entries := make([]ocispec.Descriptor, len(names))
+	for i, name := range names {
+		entries[i] = top
+		entries[i].Annotations = map[string]string{containerdName: name.String(), ocispec.AnnotationRefName: name.Tag()}
+	}
+	return entries
+}
+
+// classicEntry is for Docker's classic store, which reads manifest.json alone and holds one platform under a tag. It
+// gets this machine's platform, or else the first.
+func classicEntry(images []*Image, names []reference.NamedTagged) dockerImage {
+	img := images[0]
+	isNative := func(img *Image) bool { return SamePlatform(img.Platform(), HostPlatform()) }
+	if i := slices.IndexFunc(images, isNative); i >= 0 {
+		img = images[i]
+	}
+
+	entry := dockerImage{Config: blobPath(img.Manifest.Config.Digest), Layers: []string{}}
+	for _, layer := range img.Manifest.Layers {
+		entry.Layers = append(entry.Layers, blobPath(layer.Digest))
+	}
+	for _, name := range names {
+		entry.RepoTags = append(entry.RepoTags, reference.FamiliarString(name))
+	}
+	return entry
+}
+
+func (w *archiveWriter) addDocument(d document) error {
+	return w.add(d.name, int64(len(d.data)), func() error {
+		_, err := w.file.Write(d.data)
+		return err
+	})
+}
+
+// add uses a tar writer for the header alone. The content goes straight to the file, so that the kernel can copy a
+// layer from file to file.
+func (w *archiveWriter) add(name string, size int64, writeContent func() error) error {
 	if w.written[name] {
 		return nil
 	}
 	w.written[name] = true
-	if err := tar.NewWriter(w.file).WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Size: size, Mode: 0o444}); err != nil {
+
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Size: size, Mode: 0o444}
+	if err := tar.NewWriter(w.file).WriteHeader(header); err != nil {
 		return err
 	}
-	if err := content(); err != nil {
+	if err := writeContent(); err != nil {
 		return err
 	}
-	_, err := w.file.Write(make([]byte, -size&511))
+
+	padding := (tarBlock - size%tarBlock) % tarBlock
+	_, err := w.file.Write(make([]byte, padding))
 	return err
 }
 
+// copyLayer copies in pieces, so that it notices an interrupt. A wrapped reader would keep the kernel from copying.
 func (w *archiveWriter) copyLayer(ctx context.Context, img *Image, layer ocispec.Descriptor) error {
+	const piece = 64 << 20
+
 	r, err := img.Blobs(ctx, layer)
 	if err != nil {
 		return fmt.Errorf("open blob %s: %w", layer.Digest, err)
 	}
 	defer r.Close()
+
 	for left := layer.Size; left > 0; {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		n, err := io.CopyN(w.file, r, min(left, 64<<20))
+
+		n, err := io.CopyN(w.file, r, min(left, piece))
 		if err != nil {
 			return fmt.Errorf("copy blob %s: %w", layer.Digest, err)
 		}

@@ -1,4 +1,8 @@
-// Package oci reads and writes the envelopes of images: OCI folders and archives, and `docker save` archives.
+// Package oci reads and writes the envelopes of images: their manifests, configs and indexes, and the OCI folders, OCI
+// archives and `docker save` archives that hold them. What is inside a layer is left to package index.
+//
+// A layer has two digests. The manifest gives that of its blob, which is usually compressed. The config gives its diff
+// ID, which is that of the tar stream within.
 package oci
 
 import (
@@ -37,46 +41,67 @@ func (img *Image) Platform() ocispec.Platform { return platforms.Normalize(img.C
 // Load reads the image whose manifest is desc.
 func Load(ctx context.Context, blobs Blobs, desc ocispec.Descriptor) (*Image, error) {
 	img := &Image{Blobs: blobs}
+
 	var err error
-	if img.RawManifest, err = ReadJSON(ctx, blobs, desc, &img.Manifest); err != nil {
+	img.RawManifest, err = ReadJSON(ctx, blobs, desc, &img.Manifest)
+	if err != nil {
 		return nil, err
 	}
-	if kind := img.Manifest.Config.MediaType; kind != ocispec.MediaTypeImageConfig && kind != dockerConfig {
-		return nil, fmt.Errorf("%s is not a container image: its config has the type %q", desc.Digest, kind)
+	if mediaType := img.Manifest.Config.MediaType; !isImageConfig(mediaType) {
+		return nil, fmt.Errorf("%s is not a container image: its config has the type %q", desc.Digest, mediaType)
 	}
-	if img.RawConfig, err = ReadJSON(ctx, blobs, img.Manifest.Config, &img.Config); err != nil {
+
+	img.RawConfig, err = ReadJSON(ctx, blobs, img.Manifest.Config, &img.Config)
+	if err != nil {
 		return nil, err
 	}
-	if have, want := len(img.Manifest.Layers), len(img.Config.RootFS.DiffIDs); have != want {
-		return nil, fmt.Errorf("the manifest %s lists %d layers, but its config lists %d", desc.Digest, have, want)
+
+	img.Descriptor = ocispec.Descriptor{MediaType: desc.MediaType, Digest: desc.Digest, Size: desc.Size, Platform: new(img.Platform())}
+	if err := img.checkLayers(); err != nil {
+		return nil, err
 	}
-	for i, layer := range img.Manifest.Layers {
+	return img, nil
+}
+
+// checkLayers makes sure of what every reader of an image takes for granted.
+func (img *Image) checkLayers() error {
+	manifest := img.Descriptor.Digest
+	layers, diffIDs := img.Manifest.Layers, img.Config.RootFS.DiffIDs
+	if len(layers) != len(diffIDs) {
+		return fmt.Errorf("the manifest %s lists %d layers, but its config lists %d", manifest, len(layers), len(diffIDs))
+	}
+
+	for i, layer := range layers {
 		if layer.Size < 0 {
-			return nil, fmt.Errorf("the manifest %s gives the layer %q a negative size", desc.Digest, layer.Digest)
+			return fmt.Errorf("the manifest %s gives the layer %q a negative size", manifest, layer.Digest)
 		}
-		// A digest becomes a file name, so it must be one.
-		for _, d := range []digest.Digest{layer.Digest, img.Config.RootFS.DiffIDs[i]} {
+
+		// A digest becomes a file name, so it must be nothing but a digest.
+		for _, d := range []digest.Digest{layer.Digest, diffIDs[i]} {
 			if err := d.Validate(); err != nil {
-				return nil, fmt.Errorf("the manifest %s names the layer %q: %w", desc.Digest, d, err)
+				return fmt.Errorf("the manifest %s names the layer %q: %w", manifest, d, err)
 			}
 		}
 	}
-	img.Descriptor = ocispec.Descriptor{MediaType: desc.MediaType, Digest: desc.Digest, Size: desc.Size, Platform: new(img.Platform())}
-	return img, nil
+	return nil
 }
 
 // New makes an OCI image of a config and the layers that it lists.
 func New(rawConfig []byte, layers []ocispec.Descriptor, annotations map[string]string, blobs Blobs) (*Image, error) {
-	config := Describe(ocispec.MediaTypeImageConfig, rawConfig)
-	raw, err := json.Marshal(ocispec.Manifest{
-		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: ocispec.MediaTypeImageManifest,
-		Config: config, Layers: append([]ocispec.Descriptor{}, layers...), Annotations: annotations,
+	rawManifest, err := json.Marshal(ocispec.Manifest{
+		Versioned:   specs.Versioned{SchemaVersion: 2},
+		MediaType:   ocispec.MediaTypeImageManifest,
+		Config:      Describe(ocispec.MediaTypeImageConfig, rawConfig),
+		Layers:      append([]ocispec.Descriptor{}, layers...), // never null
+		Annotations: annotations,
 	})
 	if err != nil {
 		return nil, err
 	}
-	manifest := Describe(ocispec.MediaTypeImageManifest, raw)
-	return Load(context.Background(), withDocuments(blobs, raw, rawConfig), manifest)
+
+	// Both documents are in memory, so there is nothing to interrupt.
+	manifest := Describe(ocispec.MediaTypeImageManifest, rawManifest)
+	return Load(context.Background(), withDocuments(blobs, rawManifest, rawConfig), manifest)
 }
 
 // Bare gives the image with nothing but its layers and platform. An engine is given this, so that a new label or
@@ -86,6 +111,7 @@ func (img *Image) Bare() (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	layers := make([]ocispec.Descriptor, len(img.Manifest.Layers))
 	for i, l := range img.Manifest.Layers {
 		layers[i] = ocispec.Descriptor{MediaType: l.MediaType, Digest: l.Digest, Size: l.Size}
@@ -105,26 +131,18 @@ func ReadJSON(ctx context.Context, blobs Blobs, desc ocispec.Descriptor, v any) 
 		return nil, err
 	}
 	defer r.Close()
-	data, err := limits.ReadAll(r, limits.Document)
-	if err == nil {
-		err = json.Unmarshal(data, v)
-	}
+
+	data, err := decodeJSON(r, v)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", desc.Digest, err)
 	}
 	return data, nil
 }
 
-// Index gives the bytes of an OCI index that lists the images.
-func Index(images []*Image) []byte {
-	descs := make([]ocispec.Descriptor, len(images))
-	for i, img := range images {
-		descs[i] = img.Descriptor
+func decodeJSON(r io.Reader, v any) ([]byte, error) {
+	data, err := limits.ReadAll(r, limits.Document)
+	if err != nil {
+		return nil, err
 	}
-	return marshalIndex(descs)
-}
-
-func marshalIndex(descs []ocispec.Descriptor) []byte {
-	raw, _ := json.Marshal(ocispec.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: ocispec.MediaTypeImageIndex, Manifests: descs}) // plain data cannot fail
-	return raw
+	return data, json.Unmarshal(data, v)
 }

@@ -1,0 +1,68 @@
+package oci
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/klauspost/compress/zstd"
+	"github.com/klauspost/pgzip"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+)
+
+// SniffLength is how many bytes Sniff looks at.
+const SniffLength = 4
+
+var (
+	gzipMagic = []byte{0x1f, 0x8b, 0x08}
+	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
+)
+
+// Sniff names a layer's media type from its first bytes, since archives often mislabel it.
+func Sniff(head []byte) string {
+	switch {
+	case bytes.HasPrefix(head, gzipMagic):
+		return ocispec.MediaTypeImageLayerGzip
+	case bytes.HasPrefix(head, zstdMagic), isSkippableFrame(head):
+		return ocispec.MediaTypeImageLayerZstd
+	default:
+		return ocispec.MediaTypeImageLayer
+	}
+}
+
+// isSkippableFrame knows the zstd frames that hold no data, with which a zstd:chunked layer may start.
+func isSkippableFrame(head []byte) bool {
+	return len(head) >= SniffLength && head[0]&0xf0 == 0x50 && bytes.HasPrefix(head[1:], []byte{0x2a, 0x4d, 0x18})
+}
+
+// Decompress gives the tar stream in r, and r's media type. Closing the stream does not close r.
+func Decompress(r io.Reader) (io.ReadCloser, string, error) {
+	const blockSize, blocksAhead = 256 << 10, 8
+
+	buffered := bufio.NewReaderSize(r, blockSize)
+	head, err := buffered.Peek(SniffLength)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, "", err
+	}
+
+	// readCloser also hides the decompressors' WriteTo methods, so that every byte goes through Read.
+	switch mediaType := Sniff(head); mediaType {
+	case ocispec.MediaTypeImageLayerGzip:
+		zr, err := pgzip.NewReaderN(buffered, blockSize, blocksAhead)
+		if err != nil {
+			return nil, mediaType, err
+		}
+		return readCloser{Reader: zr, close: zr.Close}, mediaType, nil
+
+	case ocispec.MediaTypeImageLayerZstd:
+		zr, err := zstd.NewReader(buffered)
+		if err != nil {
+			return nil, mediaType, err
+		}
+		return readCloser{Reader: zr, close: zr.IOReadCloser().Close}, mediaType, nil
+
+	default:
+		return io.NopCloser(buffered), mediaType, nil
+	}
+}
