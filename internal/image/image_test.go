@@ -21,6 +21,8 @@ import (
 )
 
 func TestTheFinalViewIsWhatUmociUnpacks(t *testing.T) {
+	it.SkipUnlessRoot(t)
+
 	it.Property(t, 60, func(t *rapid.T) {
 		layers := it.Stack(t)
 		img := it.New(layers...).Scan(t)

@@ -90,6 +90,8 @@ func TestFinalView(t *testing.T) {
 			img := it.New(c.layers...).Scan(t)
 			assert.Equal(t, c.want, listing(img.Tree()))
 			assert.Equal(t, c.hidden, img.Sizes().Hidden)
+
+			it.SkipUnlessRoot(t)
 			assert.Equal(t, it.WithoutImplied(img, it.Unpack(t, img.OCI())), it.WithoutImplied(img, it.View(img)))
 		})
 	}

@@ -32,6 +32,8 @@ func importAndPrune(t it.T, cache *blobcache.Store, source *oci.Image, keep int,
 }
 
 func TestPruneKeepsTheFileSystem(t *testing.T) {
+	it.SkipUnlessRoot(t)
+
 	cache := pruneStore(t)
 	it.Property(t, 40, func(t *rapid.T) {
 		layers := it.Stack(t)
@@ -76,6 +78,8 @@ func TestPruneFoldsAChownIntoTheLayerOfTheContent(t *testing.T) {
 		{Origin: report.Origin{Layer: 2, Instruction: "RUN step 2"}, Bytes: 7},
 		{Origin: report.Origin{Layer: 3, Instruction: "RUN step 3"}, Bytes: 7},
 	}, saved)
+
+	it.SkipUnlessRoot(t)
 	assert.Equal(t, it.Unpack(t, source), it.Unpack(t, after.OCI()))
 }
 

@@ -18,6 +18,8 @@ import (
 var largeLayer = it.Layer{it.Dir("app").At(100), it.Dir("app/lib").At(100), it.Sized("app/lib/large", 1<<20).At(100), it.File("app/lock", "v1").At(100)}
 
 func TestALaterEditLeavesAPrunedLayerAsItWas(t *testing.T) {
+	it.SkipUnlessRoot(t)
+
 	for name, edits := range map[string][2]it.Layer{
 		"a file in its folder": {
 			{it.Dir("app").At(200), it.File("app/note", "one").At(200)},
@@ -77,6 +79,8 @@ func TestALayerThatStaysAsItWasIsNotPrunedAgain(t *testing.T) {
 }
 
 func TestLayersWithTheSameHeadersAndOtherContentAreToldApart(t *testing.T) {
+	it.SkipUnlessRoot(t)
+
 	cache := pruneStore(t)
 
 	for _, content := range []string{"one", "two"} {

@@ -24,16 +24,21 @@ const (
 // Capped runs the body of the calling test in a child process, which is ended if it takes much memory or time.
 func Capped(t *testing.T, body func()) {
 	t.Helper()
+
+	// The child is this same test, run again.
 	if os.Getenv(cappedTest) == t.Name() {
 		go watchMemory()
 		body()
 		return
 	}
+
 	ctx, cancel := context.WithTimeout(t.Context(), timeCap)
 	defer cancel()
+
 	only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 	child := exec.CommandContext(ctx, os.Args[0], "-test.v", "-test.run", only)
 	child.Env = append(os.Environ(), cappedTest+"="+t.Name(), "GORACE=atexit_sleep_ms=0")
+
 	out, err := child.CombinedOutput()
 	require.NoError(t, err, "%.4000s", out)
 	require.Contains(t, string(out), "--- PASS: "+t.Name())
@@ -43,7 +48,8 @@ func Capped(t *testing.T, body func()) {
 func watchMemory() {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	for range time.Tick(5 * time.Millisecond) {
-		if metrics.Read(heap); heap[0].Value.Uint64() > memoryCap {
+		metrics.Read(heap)
+		if heap[0].Value.Uint64() > memoryCap {
 			fmt.Println("the test went over its memory cap")
 			os.Exit(3)
 		}

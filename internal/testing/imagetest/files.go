@@ -14,20 +14,33 @@ import (
 // Savings gives a YAML text as editors and scripts save it. Each has the same meaning.
 func Savings(t T, text string) map[string]string {
 	t.Helper()
+
 	crlf := strings.ReplaceAll(text, "\n", "\r\n")
 	utf16 := func(order unicode.Endianness) string {
 		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(crlf)
 		require.NoError(t, err)
 		return encoded
 	}
+
 	var tabbed bytes.Buffer
 	require.NoError(t, json.Indent(&tabbed, asJSON(t, text), "", "\t"))
+
 	return map[string]string{
-		"CRLF": crlf, "CR": strings.ReplaceAll(text, "\n", "\r"), "BOM": "\ufeff" + text, "BOM and CRLF": "\ufeff" + crlf,
-		"UTF-16LE": utf16(unicode.LittleEndian), "UTF-16BE": utf16(unicode.BigEndian),
-		"markers": "---\n" + text + "...\n", "empty last document": text + "---\n", "no last newline": strings.TrimSuffix(text, "\n"),
-		"trailing blanks": strings.ReplaceAll(text, "\n", " \t\n"),
-		"JSON":            string(asJSON(t, text)), "JSON with tabs": tabbed.String(), "JSON with escaped slashes": strings.ReplaceAll(tabbed.String(), "/", `\/`),
+		"CRLF":         crlf,
+		"CR":           strings.ReplaceAll(text, "\n", "\r"),
+		"BOM":          "\ufeff" + text,
+		"BOM and CRLF": "\ufeff" + crlf,
+		"UTF-16LE":     utf16(unicode.LittleEndian),
+		"UTF-16BE":     utf16(unicode.BigEndian),
+
+		"markers":             "---\n" + text + "...\n",
+		"empty last document": text + "---\n",
+		"no last newline":     strings.TrimSuffix(text, "\n"),
+		"trailing blanks":     strings.ReplaceAll(text, "\n", " \t\n"),
+
+		"JSON":                      string(asJSON(t, text)),
+		"JSON with tabs":            tabbed.String(),
+		"JSON with escaped slashes": strings.ReplaceAll(tabbed.String(), "/", `\/`),
 	}
 }
 
@@ -45,11 +58,14 @@ func Validator(t T, generate func() ([]byte, error)) func(text string) error {
 		require.NoError(t, err)
 		return v
 	}
+
 	text, err := generate()
 	require.NoError(t, err)
+
 	compiler := jsonschema.NewCompiler()
 	require.NoError(t, compiler.AddResource("schema.json", decode(text)))
 	schema, err := compiler.Compile("schema.json")
 	require.NoError(t, err)
+
 	return func(text string) error { return schema.Validate(decode(asJSON(t, text))) }
 }

@@ -1,4 +1,3 @@
-// Package imagetest builds small real layers and images for tests, and holds them against a real unpacker.
 package imagetest
 
 import (
@@ -30,7 +29,8 @@ func Special(flag byte, name string) Entry {
 // File gives a regular file that root owns, with the mode 0644.
 func File(name, body string) Entry {
 	e := Special(tar.TypeReg, name)
-	e.Header.Size, e.Body = int64(len(body)), body
+	e.Header.Size = int64(len(body))
+	e.Body = body
 	return e
 }
 

@@ -19,18 +19,32 @@ type Stat struct {
 
 // View gives an index's final view as Unpack gives a file system.
 func View(img *image.Image) map[string]Stat {
-	stats, firstName := map[string]Stat{}, map[index.Pos]string{}
+	stats := map[string]Stat{}
+	firstName := map[index.Pos]string{}
+
 	for f := range img.Tree().Root().Files() {
-		p, more := f.Node.Path(), f.More()
+		p := f.Node.Path()
 		if p == "/" {
 			continue
 		}
-		s := Stat{Mode: f.Header(p).FileInfo().Mode(), UID: f.UID, GID: f.GID, Size: f.Size, Sum: more.Sum, Link: more.Link, Xattrs: more.Xattrs, Inode: p}
+
+		more := f.More()
+		s := Stat{
+			Mode:   f.Header(p).FileInfo().Mode(),
+			UID:    f.UID,
+			GID:    f.GID,
+			Size:   f.Size,
+			Sum:    more.Sum,
+			Link:   more.Link,
+			Xattrs: more.Xattrs,
+			Inode:  p,
+		}
 		if f.Type != index.Dir {
 			if firstName[f.Content] == "" {
 				firstName[f.Content] = p
 			}
-			s.Time, s.Inode = f.ModTime, firstName[f.Content]
+			s.Inode = firstName[f.Content]
+			s.Time = f.ModTime
 		}
 		stats[p] = s
 	}

@@ -1,3 +1,4 @@
+// Package imagetest builds small real layers and images for tests, and holds them against a real unpacker, umoci.
 package imagetest
 
 import (
@@ -37,7 +38,9 @@ type Builder struct {
 // New starts an image with uncompressed layers. The history has "RUN step N" for layer N.
 func New(layers ...Layer) *Builder {
 	b := &Builder{Blobs: map[digest.Digest][]byte{}}
-	b.Config.OS, b.Config.Architecture, b.Config.RootFS = "linux", "amd64", ocispec.RootFS{Type: "layers", DiffIDs: []digest.Digest{}}
+	b.Config.Platform = ocispec.Platform{OS: "linux", Architecture: "amd64"}
+	b.Config.RootFS = ocispec.RootFS{Type: "layers", DiffIDs: []digest.Digest{}}
+
 	for _, l := range layers {
 		b.Add(l.Tar(), bytes.Clone)
 	}
@@ -48,9 +51,12 @@ func New(layers ...Layer) *Builder {
 func (b *Builder) Add(stream []byte, compress func([]byte) []byte) *Builder {
 	blob := compress(stream)
 	desc := oci.Describe(oci.Sniff(blob), blob)
-	b.Layers, b.Blobs[desc.Digest] = append(b.Layers, desc), blob
+	b.Layers = append(b.Layers, desc)
+	b.Blobs[desc.Digest] = blob
+
+	step := ocispec.History{CreatedBy: fmt.Sprintf("RUN /bin/sh -c step %d # buildkit", len(b.Layers))}
+	b.Config.History = append(b.Config.History, step)
 	b.Config.RootFS.DiffIDs = append(b.Config.RootFS.DiffIDs, digest.FromBytes(stream))
-	b.Config.History = append(b.Config.History, ocispec.History{CreatedBy: fmt.Sprintf("RUN /bin/sh -c step %d # buildkit", len(b.Layers))})
 	return b
 }
 
@@ -99,18 +105,23 @@ func BlobPath(d digest.Digest) string { return "blobs/sha256/" + d.Encoded() }
 // Layout gives the files of an OCI layout that has the image as "latest".
 func Layout(t T, img *oci.Image) map[string]string {
 	t.Helper()
+
 	top := img.Descriptor
 	top.Annotations = map[string]string{ocispec.AnnotationRefName: "latest"}
 	files := map[string]string{
-		"oci-layout": `{"imageLayoutVersion":"1.0.0"}`, "index.json": Index(top),
-		BlobPath(top.Digest): string(img.RawManifest), BlobPath(img.Manifest.Config.Digest): string(img.RawConfig),
+		"oci-layout":                         `{"imageLayoutVersion":"1.0.0"}`,
+		"index.json":                         Index(top),
+		BlobPath(top.Digest):                 string(img.RawManifest),
+		BlobPath(img.Manifest.Config.Digest): string(img.RawConfig),
 	}
+
 	for _, desc := range img.Manifest.Layers {
 		r, err := img.Blobs(t.Context(), desc)
 		require.NoError(t, err)
 		blob, err := io.ReadAll(r)
 		require.NoError(t, err)
 		require.NoError(t, r.Close())
+
 		files[BlobPath(desc.Digest)] = string(blob)
 	}
 	return files
