@@ -27,9 +27,9 @@ func (e *LeakError) Unwrap() error { return e.problems }
 
 // stepLayer is one of the image's own layers, and the step that made it.
 type stepLayer struct {
-	*layer
-	step *plan.Step
-	blob digest.Digest // as the engine knows it
+	layer *layer
+	step  *plan.Step
+	blob  digest.Digest // as the engine knows it
 }
 
 // Approve implements engine.Sink. Its error is a *LeakError if a layer holds a secret that its step could see.
@@ -50,11 +50,13 @@ func (s *Sealer) cleanLayers(ctx context.Context, export engine.Export) ([]stepL
 
 	// What these hold only looks like a secret, so they may be kept after all.
 	for _, l := range layers {
-		if s.suspects[l.blob] {
-			delete(s.suspects, l.blob)
-			if err := s.cache.Save(s.recordKey(l.blob), l.layer); err != nil {
-				return nil, err
-			}
+		if !s.suspects[l.blob] {
+			continue
+		}
+
+		delete(s.suspects, l.blob)
+		if err := s.cache.Save(s.recordKey(l.blob), l.layer); err != nil {
+			return nil, err
 		}
 	}
 	return layers, nil
@@ -90,6 +92,7 @@ func (s *Sealer) ownLayers(ctx context.Context, export engine.Export) ([]stepLay
 	return layers, nil
 }
 
+// findLeaks gives a *LeakError if a secret is in the layer of a step that could see it. In any other, it is chance.
 func (s *Sealer) findLeaks(layers []stepLayer) error {
 	const mostShown = 20
 
@@ -98,7 +101,7 @@ func (s *Sealer) findLeaks(layers []stepLayer) error {
 	redactor := secrets.NewRedactor(s.plan, s.opts.Secrets)
 
 	for _, l := range layers {
-		for _, seen := range l.Sightings {
+		for _, seen := range l.layer.Sightings {
 			if !flow.Sees(l.step.Node(), seen.Secret) {
 				continue
 			}
@@ -134,7 +137,7 @@ func (s *Sealer) Close() error {
 // mentionOfMounts warns of files that name our mounts, which the image will not have.
 func (s *Sealer) mentionOfMounts(l stepLayer) error {
 	var paths []string
-	for _, seen := range l.Sightings {
+	for _, seen := range l.layer.Sightings {
 		if seen.Secret == "" {
 			paths = append(paths, seen.Path)
 		}
@@ -152,7 +155,7 @@ func (s *Sealer) mentionOfMounts(l stepLayer) error {
 
 // linkToMounts refuses a symlink into our mounts, which would dangle.
 func (s *Sealer) linkToMounts(l stepLayer) error {
-	for _, e := range l.Entries {
+	for _, e := range l.layer.Entries {
 		link := e.More().Link
 		if e.Type == index.Symlink && strings.Contains(link+"/", s.opts.MountRoot+"/") {
 			return s.plan.Errorf(l.step.Line,

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/moby/buildkit/solver/pb"
 
@@ -24,69 +22,70 @@ func (s *Sealer) withMountPoints(ctx context.Context, l *layer, below []*layer, 
 	if exec == nil {
 		return l, nil
 	}
-	missing := slices.DeleteFunc([]string{"/dev", "/proc", "/sys"}, func(dir string) bool {
-		// A stock build removes it as well when the Dockerfile has a mount there.
-		return slices.ContainsFunc(append(slices.Clip(below), l), func(l *layer) bool { return l.has(dir) }) ||
-			slices.ContainsFunc(exec.Mounts, func(m *pb.Mount) bool {
-				return strings.HasPrefix(m.Dest, dir+"/") && !strings.HasPrefix(m.Dest, s.opts.MountRoot)
-			})
-	})
+
+	var missing []string
+	for _, dir := range []string{"/dev", "/proc", "/sys"} {
+		// A stock build removes the folder as well when the Dockerfile has a mount in it.
+		if !anyHas(below, dir) && !l.has(dir) && !s.hasUsersMount(exec, dir) {
+			missing = append(missing, dir)
+		}
+	}
 	if len(missing) == 0 {
 		return l, nil
 	}
+
 	key := fmt.Sprint("completed ", l.Descriptor.Digest, missing)
-	if completed, ok := loadLayer(s.cache, key); ok {
-		return completed, nil
-	}
-	stream := produce(func(tw *tar.Writer) error {
-		for _, dir := range missing {
-			if err := tw.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: dir[1:] + "/", Mode: 0o755, ModTime: time.Unix(0, 0)}); err != nil {
+	return cachedLayer(s.cache, key, func() (*layer, error) {
+		return writeLayer(s.cache, s.opts.Compression, func(tw *tar.Writer) error {
+			if err := writeEmptyFolders(tw, missing); err != nil {
 				return err
 			}
-		}
-		blob, err := s.cache.Blobs(ctx, l.Descriptor)
-		if err != nil {
-			return err
-		}
-		defer blob.Close()
-		rest, _, err := oci.Decompress(blob)
-		if err != nil {
-			return err
-		}
-		return errors.Join(copyEntries(tw, rest, func(*tar.Header) {}), rest.Close())
+			return s.copyLayer(ctx, tw, l)
+		})
 	})
-	defer stream.Close()
-	completed, err := putLayer(s.cache, s.opts.Compression, stream, index.Options{})
-	if err != nil {
-		return nil, err
-	}
-	return completed, s.cache.Save(key, completed)
 }
 
+// hasUsersMount reports whether a RUN has a mount beneath dir that is the Dockerfile's, and not one that we added.
+func (s *Sealer) hasUsersMount(exec *pb.ExecOp, dir string) bool {
+	return slices.ContainsFunc(exec.Mounts, func(m *pb.Mount) bool {
+		return strings.HasPrefix(m.Dest, dir+"/") && !strings.HasPrefix(m.Dest, s.opts.MountRoot)
+	})
+}
+
+func anyHas(layers []*layer, dir string) bool {
+	return slices.ContainsFunc(layers, func(l *layer) bool { return l.has(dir) })
+}
+
+// has reports whether a layer has an entry for a folder, or for anything beneath it.
 func (l *layer) has(dir string) bool {
 	return slices.ContainsFunc(l.Entries, func(e index.Entry) bool {
-		return strings.HasPrefix(e.Path, dir) && (len(e.Path) == len(dir) || e.Path[len(dir)] == '/')
+		rest, ok := strings.CutPrefix(e.Path, dir)
+		return ok && (rest == "" || rest[0] == '/')
 	})
 }
 
-// copyEntries copies a tar stream, and lets edit change each header.
-func copyEntries(tw *tar.Writer, stream io.Reader, edit func(*tar.Header)) error {
-	buf := make([]byte, 128<<10)
-	for tr := tar.NewReader(stream); ; {
-		h, err := tr.Next()
-		if errors.Is(err, io.EOF) {
-			_, err = io.Copy(io.Discard, stream)
-			return err
-		}
-		if err != nil {
-			return err
-		}
-		edit(h)
-		if err := tw.WriteHeader(h); err != nil {
-			return err
-		}
-		if _, err := io.CopyBuffer(tw, tr, buf); err != nil {
+func writeEmptyFolders(tw *tar.Writer, dirs []string) error {
+	folder := index.Entry{Type: index.Dir, Mode: 0o755}
+	for _, dir := range dirs {
+		if err := tw.WriteHeader(folder.Header(dir)); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// copyLayer writes the entries of a layer that is in the store.
+func (s *Sealer) copyLayer(ctx context.Context, tw *tar.Writer, l *layer) error {
+	blob, err := s.cache.Blobs(ctx, l.Descriptor)
+	if err != nil {
+		return err
+	}
+	defer blob.Close()
+
+	stream, _, err := oci.Decompress(blob)
+	if err != nil {
+		return err
+	}
+	err = copyEntries(tw, stream, func(*tar.Header) {})
+	return errors.Join(err, stream.Close())
 }

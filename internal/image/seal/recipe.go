@@ -24,7 +24,7 @@ type recipe struct {
 	links []*tar.Header
 }
 
-// recipe takes the layer's place in the image.
+// recipe spells out the layer's headers. It is given the layer's number in the image.
 func (l *prunedLayer) recipe(layer int) *recipe {
 	r := &recipe{files: map[int32]map[index.Pos]*tar.Header{}}
 

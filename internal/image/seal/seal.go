@@ -1,24 +1,24 @@
+// Package seal turns the layers that an engine built into an OCI image. That is sealing: the base's layers are kept byte
+// for byte, the image's own are compressed in parallel and searched for secrets, and the config and history come from
+// the plan. The same layers always give the same bytes, whichever engine made them.
+//
+// Import brings in an image that was built elsewhere, and Prune writes one again without its hidden bytes.
 package seal
 
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/opencontainers/go-digest"
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/build/secrets"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/blobcache"
-	"github.com/layerproof/layerproof/internal/image/index"
-	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
@@ -27,8 +27,10 @@ import (
 // Options are the same for every layer of an image.
 type Options struct {
 	Compression Compression
-	MountRoot   string
-	Secrets     map[string][]byte
+	// MountRoot is the folder of the mounts that we add to a build. The image does not have it.
+	MountRoot string
+	// Secrets are the values of the build's secrets, by id.
+	Secrets map[string][]byte
 	// Private keeps the sealer from reusing a layer, so that a comparison times the same work on each run.
 	Private bool
 }
@@ -38,7 +40,7 @@ type Sealer struct {
 	cache   *blobcache.Store
 	plan    *plan.Plan
 	opts    Options
-	base    *image.Image
+	base    *image.Image // nil for FROM scratch
 	needles []needle
 
 	mu     sync.Mutex
@@ -56,8 +58,9 @@ func New(cache *blobcache.Store, p *plan.Plan, opts Options) *Sealer {
 
 	s.needles = []needle{{text: []byte(opts.MountRoot + "/")}}
 	for _, id := range slices.Sorted(maps.Keys(opts.Secrets)) {
+		// A short value would be found by chance.
 		if text := bytes.TrimSpace(opts.Secrets[id]); len(text) >= secrets.MinLength {
-			s.needles = append(s.needles, needle{text, id})
+			s.needles = append(s.needles, needle{text: text, secret: id})
 		}
 	}
 	return s
@@ -130,97 +133,4 @@ func (s *Sealer) stack(ctx context.Context, name string, own []stepLayer, annota
 		img.Attribute(inherited+i, report.Origin{File: s.plan.File, Line: l.step.Line, Instruction: l.step.Instruction})
 	}
 	return img, nil
-}
-
-// config dates each step by the newest file in its layer. A clock would give a cached build a new digest.
-func (s *Sealer) config(layers []*layer, inherited int) ([]byte, error) {
-	config := s.plan.Config
-	config.RootFS = rootFS(layers)
-	when, before := time.Unix(0, 0).UTC(), 0
-	if s.base != nil {
-		base := s.base.OCI().Config
-		if before = len(base.History); base.Created != nil {
-			when = *base.Created
-		}
-	} else if made := madeLayers(config.History) - len(layers); made > 0 {
-		return nil, fmt.Errorf("the history has %d layers too many", made)
-	}
-	history := slices.Clone(config.History[:before])
-	// Without an entry for each of the base's layers, tools would pin our steps on them.
-	for range inherited - madeLayers(history) {
-		history = append(history, ocispec.History{})
-	}
-	next := inherited
-	for _, h := range config.History[before:] {
-		if !h.EmptyLayer && next < len(layers) {
-			for _, e := range layers[next].Entries {
-				if t := time.Unix(e.ModTime, 0).UTC(); t.After(when) && t.Year() <= 9999 {
-					when = t
-				}
-			}
-			next++
-		}
-		if s.plan.Epoch != nil {
-			when = s.plan.Epoch.UTC()
-		}
-		if h.Created == nil {
-			h.Created = new(when)
-		}
-		history = append(history, h)
-	}
-	config.History, config.Created = history, &when
-	return json.Marshal(config)
-}
-
-func madeLayers(history []ocispec.History) (n int) {
-	for _, h := range history {
-		if !h.EmptyLayer {
-			n++
-		}
-	}
-	return n
-}
-
-func rootFS(layers []*layer) ocispec.RootFS {
-	root := ocispec.RootFS{Type: "layers", DiffIDs: make([]digest.Digest, len(layers))}
-	for i, l := range layers {
-		root.DiffIDs[i] = l.DiffID
-	}
-	return root
-}
-
-func layersOf(img *image.Image) []*layer {
-	layers := make([]*layer, len(img.Layers()))
-	for i, entries := range img.Layers() {
-		layers[i] = &layer{Descriptor: img.OCI().Manifest.Layers[i], DiffID: img.OCI().Config.RootFS.DiffIDs[i], Entries: entries}
-	}
-	return layers
-}
-
-func assemble(cache *blobcache.Store, name string, config []byte, layers []*layer, annotations map[string]string) (*image.Image, error) {
-	descs, indexes := make([]ocispec.Descriptor, len(layers)), make([][]index.Entry, len(layers))
-	for i, l := range layers {
-		descs[i], indexes[i] = l.Descriptor, l.Entries
-	}
-	envelope, err := oci.New(config, descs, annotations, cache.Blobs)
-	if err != nil {
-		return nil, err
-	}
-	return image.New(name, envelope, indexes)
-}
-
-// Import brings an image into the store, so that it can be built on or run. A layer that is there already is not read.
-// An image that Layerproof sealed keeps its digest. Any other gets an OCI manifest for the same config and blobs.
-func Import(ctx context.Context, cache *blobcache.Store, name string, source *oci.Image) (*image.Image, error) {
-	layers := make([]*layer, len(source.Manifest.Layers))
-	err := image.EachLayer(ctx, source, func(int) bool { return true }, func(ctx context.Context, i int) (err error) {
-		if layers[i], err = importLayer(ctx, cache, source, i); err == nil {
-			layers[i].Descriptor.Annotations = source.Manifest.Layers[i].Annotations
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return assemble(cache, name, source.RawConfig, layers, source.Manifest.Annotations)
 }

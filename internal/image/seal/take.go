@@ -15,26 +15,32 @@ import (
 	"github.com/layerproof/layerproof/internal/image/oci"
 )
 
-// Wants implements engine.Sink.
+// Wants implements engine.Sink. It declines a layer that the base has, or that was sealed before.
 func (s *Sealer) Wants(blob digest.Digest) bool {
-	if s.baseLayer(blob) >= 0 {
+	if s.baseLayer(blob) >= 0 || s.holds(blob) {
 		return false
 	}
-
-	s.mu.Lock()
-	_, have := s.layers[blob]
-	s.mu.Unlock()
-	if have || s.opts.Private {
-		return !have
+	if s.opts.Private {
+		return true
 	}
 
 	l, ok := loadLayer(s.cache, s.recordKey(blob))
-	if ok {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.layers[blob] = l
+	if !ok {
+		return true
 	}
-	return !ok
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.layers[blob] = l
+	return false
+}
+
+func (s *Sealer) holds(blob digest.Digest) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	_, ok := s.layers[blob]
+	return ok
 }
 
 // baseLayer finds a blob among the base's, compressed or not, or gives -1.
@@ -65,7 +71,7 @@ func (s *Sealer) receive(blob digest.Digest, content io.Reader) (*layer, error) 
 	}
 
 	buffered := bufio.NewReader(content)
-	head, err := buffered.Peek(4)
+	head, err := buffered.Peek(oci.SniffLength)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
@@ -92,7 +98,7 @@ func (s *Sealer) sealLayer(tar io.Reader, diffID digest.Digest) (*layer, error) 
 	}
 
 	w := newWatch(s.needles)
-	l, err := putVerifiedLayer(s.cache, s.opts.Compression, tar, diffID, index.Options{Tap: w.tap})
+	l, err := putLayer(s.cache, s.opts.Compression, tar, diffID, index.Options{Tap: w.tap})
 	if err != nil {
 		return nil, err
 	}
