@@ -44,7 +44,7 @@ func (img *Image) Packages(ctx context.Context) ([]Package, error) {
 		}
 		for line := range strings.Lines(r.listing) {
 			name, version, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-			packages = append(packages, Package{r.ecosystem, name, version, r.file})
+			packages = append(packages, Package{Ecosystem: r.ecosystem, Name: name, Version: version, Record: r.file})
 		}
 	}
 	return packages, nil

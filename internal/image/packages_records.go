@@ -17,10 +17,11 @@ func (img *Image) findRecords() []*record {
 	add := func(ecosystem string, f *index.File, standalone bool) {
 		content := f
 		if f.Type == index.Symlink {
-			var err error
-			if content, err = img.tree.Stat(f.Node.Path()); err != nil {
+			target, err := img.tree.Stat(f.Node.Path())
+			if err != nil {
 				return
 			}
+			content = target
 		}
 		if content.Type == index.Regular && !seen[content.Node] {
 			seen[content.Node] = true
@@ -143,7 +144,7 @@ func (img *Image) UnreadDatabases(packages []Package) []Database {
 
 		for _, pattern := range database.paths {
 			if nodes := img.tree.GlobHistory(pattern); len(nodes) > 0 {
-				unread = append(unread, Database{database.manager, nodes[0].Last()})
+				unread = append(unread, Database{Manager: database.manager, File: nodes[0].Last()})
 				break
 			}
 		}

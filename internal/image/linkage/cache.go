@@ -3,6 +3,7 @@ package linkage
 import (
 	"bytes"
 	"encoding/binary"
+	"path"
 )
 
 // The layout of /etc/ld.so.cache, from glibc's sysdeps/generic/dl-cache.h. Before glibc 2.32, a table in an older
@@ -30,12 +31,17 @@ func parseCache(data []byte) map[string][]string {
 	if data[cacheFlagsOffset]&cacheBigEndian == cacheBigEndian {
 		order = binary.BigEndian
 	}
-	text := func(offset []byte) string { return cString(data[min(int64(order.Uint32(offset)), int64(len(data))):]) }
+	textAt := func(field []byte) string {
+		offset := min(int64(order.Uint32(field)), int64(len(data)))
+		return cString(data[offset:])
+	}
 
+	// The number of entries follows the magic. Each has its flags, and then the offsets of a name and of a path.
+	count := order.Uint32(data[len(cacheMagic):])
 	entries := data[cacheHeaderSize:]
-	for left := order.Uint32(data[len(cacheMagic):]); left > 0 && len(entries) >= cacheEntrySize; left-- {
-		name, file := text(entries[4:]), text(entries[8:])
-		if len(file) > 0 && file[0] == '/' {
+	for ; count > 0 && len(entries) >= cacheEntrySize; count-- {
+		name, file := textAt(entries[4:]), textAt(entries[8:])
+		if path.IsAbs(file) {
 			paths[name] = append(paths[name], file)
 		}
 		entries = entries[cacheEntrySize:]

@@ -1,4 +1,3 @@
-// Package linkage reads what an image's ELF files need, and finds it in the image as the dynamic loader would.
 package linkage
 
 import (
@@ -44,31 +43,31 @@ func parse(file source, size int64) (*Object, error) {
 		return nil, err
 	}
 
-	p := parser{file: file, Object: &Object{Processor: index.ProcessorOf(head)}}
-	if !p.Processor.IsELF() {
-		return p.Object, nil
+	p := parser{file: file, object: &Object{Processor: index.ProcessorOf(head)}}
+	if !p.object.Processor.IsELF() {
+		return p.object, nil
 	}
 
 	err = p.readProgram(head)
 	if errors.Is(err, errDamaged) {
-		p.Damage = err
-		return p.Object, nil
+		p.object.Damage = err
+		return p.object, nil
 	}
-	return p.Object, err
+	return p.object, err
 }
 
 var errDamaged = errors.New("a truncated or damaged ELF file")
 
 type parser struct {
-	*Object
+	object   *Object
 	file     source
 	segments []elf.Prog64
 }
 
-func (p *parser) is64Bit() bool { return p.Processor.Class == elf.ELFCLASS64 }
+func (p *parser) is64Bit() bool { return p.object.Processor.Class == elf.ELFCLASS64 }
 
 func (p *parser) decode(data []byte, v any) error {
-	if _, err := binary.Decode(data, p.Processor.ByteOrder(), v); err != nil {
+	if _, err := binary.Decode(data, p.object.Processor.ByteOrder(), v); err != nil {
 		return errDamaged
 	}
 	return nil
@@ -92,7 +91,7 @@ func (p *parser) readProgram(head []byte) error {
 	if err != nil {
 		return err
 	}
-	p.Interpreter = cString(interpreter)
+	p.object.Interpreter = cString(interpreter)
 
 	dynamic, err := p.segment(elf.PT_DYNAMIC)
 	if err != nil {
@@ -102,15 +101,7 @@ func (p *parser) readProgram(head []byte) error {
 }
 
 func (p *parser) readSegments(head []byte) error {
-	var header elf.Header64
-	var err error
-	if p.is64Bit() {
-		err = p.decode(head, &header)
-	} else {
-		var narrow elf.Header32
-		err = p.decode(head, &narrow)
-		header = elf.Header64{Phoff: uint64(narrow.Phoff), Phentsize: narrow.Phentsize, Phnum: narrow.Phnum}
-	}
+	header, err := p.decodeHeader(head)
 	if err != nil {
 		return err
 	}
@@ -125,11 +116,25 @@ func (p *parser) readSegments(head []byte) error {
 
 	p.segments = make([]elf.Prog64, header.Phnum)
 	for i := range p.segments {
-		if p.segments[i], err = p.decodeSegment(table[i*int(header.Phentsize):]); err != nil {
+		p.segments[i], err = p.decodeSegment(table[i*int(header.Phentsize):])
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// decodeHeader gives a 32-bit header in the 64-bit form, as far as it is needed. So does decodeSegment.
+func (p *parser) decodeHeader(head []byte) (elf.Header64, error) {
+	if p.is64Bit() {
+		var wide elf.Header64
+		err := p.decode(head, &wide)
+		return wide, err
+	}
+
+	var narrow elf.Header32
+	err := p.decode(head, &narrow)
+	return elf.Header64{Phoff: uint64(narrow.Phoff), Phentsize: narrow.Phentsize, Phnum: narrow.Phnum}, err
 }
 
 func (p *parser) decodeSegment(entry []byte) (elf.Prog64, error) {
@@ -155,12 +160,15 @@ func (p *parser) segment(kind elf.ProgType) ([]byte, error) {
 }
 
 func (p *parser) dynamicEntries(table []byte) map[elf.DynTag][]uint64 {
-	order := p.Processor.ByteOrder()
-	width, word := 4, func(data []byte) uint64 { return uint64(order.Uint32(data)) }
+	order := p.object.Processor.ByteOrder()
+	width := 4
+	word := func(data []byte) uint64 { return uint64(order.Uint32(data)) }
 	if p.is64Bit() {
-		width, word = 8, order.Uint64
+		width = 8
+		word = order.Uint64
 	}
 
+	// Each entry is two words: a tag and its value.
 	entries := map[elf.DynTag][]uint64{}
 	for ; len(table) >= 2*width && word(table) != uint64(elf.DT_NULL); table = table[2*width:] {
 		tag := elf.DynTag(word(table))
@@ -181,7 +189,8 @@ func (p *parser) readNames(entries map[elf.DynTag][]uint64) error {
 	}
 
 	table, ok := p.fileOffset(entries[elf.DT_STRTAB][0])
-	first, last, size := slices.Min(offsets), slices.Max(offsets), entries[elf.DT_STRSZ][0]
+	size := entries[elf.DT_STRSZ][0]
+	first, last := slices.Min(offsets), slices.Max(offsets)
 	if !ok || last >= size {
 		return errDamaged
 	}
@@ -200,10 +209,10 @@ func (p *parser) readNames(entries map[elf.DynTag][]uint64) error {
 		}
 		return all
 	}
-	p.Needed = names(elf.DT_NEEDED)
-	p.soname = strings.Join(names(elf.DT_SONAME), "")
-	p.rpath = splitFolders(strings.Join(names(elf.DT_RPATH), ":"))
-	p.runpath = splitFolders(strings.Join(names(elf.DT_RUNPATH), ":"))
+	p.object.Needed = names(elf.DT_NEEDED)
+	p.object.soname = strings.Join(names(elf.DT_SONAME), "")
+	p.object.rpath = splitFolders(strings.Join(names(elf.DT_RPATH), ":"))
+	p.object.runpath = splitFolders(strings.Join(names(elf.DT_RUNPATH), ":"))
 	return nil
 }
 

@@ -62,15 +62,18 @@ type stream struct {
 	parts map[span][]byte
 
 	content io.Reader
-	start   []byte
-	at      uint64
+	start   []byte // the first bytes, up to keptStart
+	at      uint64 // how far this pass has read
 }
 
 func (s *stream) parse(content io.Reader) (*Object, error) {
-	s.content, s.at = content, 0
+	s.content = content
+	s.at = 0
 	object, err := parse(s, int64(s.size))
 
-	s.content, s.start = nil, nil
+	// Only a file that needs another pass holds on to anything.
+	s.content = nil
+	s.start = nil
 	if err == nil {
 		s.parts = nil
 	}
@@ -96,28 +99,42 @@ func (s *stream) part(offset, length uint64) ([]byte, error) {
 	return data, nil
 }
 
+// read gives errPassed for a part that is neither in the kept start nor still to come.
 func (s *stream) read(from, to uint64) ([]byte, error) {
-	if keep := min(to, keptStart); keep > s.at {
-		s.start = slices.Grow(s.start, int(keep-s.at))[:keep]
-		if _, err := io.ReadFull(s.content, s.start[s.at:]); err != nil {
-			return nil, err
-		}
-		s.at = keep
+	if err := s.keepStart(min(to, keptStart)); err != nil {
+		return nil, err
 	}
 
+	// Take what the kept start has of the part.
 	data := make([]byte, to-from)
-	kept := uint64(copy(data, s.start[min(from, uint64(len(s.start))):]))
-	if from+kept == to {
+	kept := copy(data, s.start[min(from, uint64(len(s.start))):])
+	next := from + uint64(kept)
+	if next == to {
 		return data, nil
 	}
-	if from+kept < s.at {
+	if next < s.at {
 		return nil, errPassed
 	}
 
-	if _, err := io.CopyN(io.Discard, s.content, int64(from+kept-s.at)); err != nil {
+	// Skip ahead to the rest.
+	if _, err := io.CopyN(io.Discard, s.content, int64(next-s.at)); err != nil {
 		return nil, err
 	}
 	s.at = to
 	_, err := io.ReadFull(s.content, data[kept:])
 	return data, err
+}
+
+// keepStart reads on until so many of the file's first bytes are held.
+func (s *stream) keepStart(length uint64) error {
+	if length <= s.at {
+		return nil
+	}
+
+	s.start = slices.Grow(s.start, int(length-s.at))[:length]
+	if _, err := io.ReadFull(s.content, s.start[s.at:]); err != nil {
+		return err
+	}
+	s.at = length
+	return nil
 }

@@ -28,7 +28,8 @@ func (l *Loader) libcOf(ctx context.Context, program *Object) (libc, error) {
 	}
 
 	if arch, ok := strings.CutPrefix(path.Base(interpreter), "ld-musl-"); ok {
-		return l.musl(ctx, path.Join(path.Dir(interpreter), "../etc", "ld-musl-"+strings.TrimSuffix(arch, ".so.1")+".path"))
+		pathFile := "ld-musl-" + strings.TrimSuffix(arch, ".so.1") + ".path"
+		return l.musl(ctx, path.Join(path.Dir(interpreter), "../etc", pathFile))
 	}
 	return l.glibc(ctx, interpreter)
 }
@@ -36,10 +37,12 @@ func (l *Loader) libcOf(ctx context.Context, program *Object) (libc, error) {
 func (l *Loader) interpreterFor(library *Object) string {
 	forMusl := func(name string) bool { return name == "libc.so" || strings.HasPrefix(name, "libc.musl-") }
 
-	patterns := []string{"/lib64/{ld-linux*,ld64}.so.?", "/lib/{ld-linux*,ld64,ld}.so.?", "/lib/ld-musl-*.so.1"}
+	const muslLoader = "/lib/ld-musl-*.so.1"
+	patterns := []string{"/lib64/{ld-linux*,ld64}.so.?", "/lib/{ld-linux*,ld64,ld}.so.?", muslLoader}
 	if slices.ContainsFunc(library.Needed, forMusl) {
-		patterns = patterns[2:]
+		patterns = []string{muslLoader}
 	}
+
 	for _, pattern := range patterns {
 		if found := l.image.Tree().Glob(pattern); found != nil {
 			return path.Join(path.Dir(pattern), found[0].Node.Name())
@@ -48,6 +51,7 @@ func (l *Loader) interpreterFor(library *Object) string {
 	return ""
 }
 
+// musl takes its last folders from a file, if the image has that.
 func (l *Loader) musl(ctx context.Context, pathFile string) (libc, error) {
 	listed, err := l.config(ctx, pathFile)
 	if listed == nil {
@@ -79,6 +83,7 @@ func (l *Loader) glibc(ctx context.Context, interpreter string) (libc, error) {
 	return libc{folders: folders}, nil
 }
 
+// config reads one of a loader's own files, once. It gives nil if the image lacks it.
 func (l *Loader) config(ctx context.Context, name string) ([]byte, error) {
 	f := l.file(name)
 	if data, ok := l.configs[name]; ok || f == nil {
@@ -109,8 +114,8 @@ func (l *Loader) paths(c libc, name string, by *loaded) []string {
 	if c.musl {
 		return in(fromEnv, by.inherited(true), c.folders)
 	}
-	if len(by.runpath) > 0 {
-		return slices.Concat(in(fromEnv, by.expandAll(by.runpath)), l.cache[name], in(c.folders))
+	if len(by.object.runpath) > 0 {
+		return slices.Concat(in(fromEnv, by.expandAll(by.object.runpath)), l.cache[name], in(c.folders))
 	}
 	return slices.Concat(in(by.inherited(false), fromEnv), l.cache[name], in(c.folders))
 }
@@ -120,10 +125,10 @@ func (l *Loader) paths(c libc, name string, by *loaded) []string {
 func (o *loaded) inherited(withRunpath bool) []string {
 	var folders []string
 	for ; o != nil; o = o.parent {
-		if len(o.runpath) == 0 {
-			folders = append(folders, o.expandAll(o.rpath)...)
+		if len(o.object.runpath) == 0 {
+			folders = append(folders, o.expandAll(o.object.rpath)...)
 		} else if withRunpath {
-			folders = append(folders, o.expandAll(o.runpath)...)
+			folders = append(folders, o.expandAll(o.object.runpath)...)
 		}
 	}
 	return folders

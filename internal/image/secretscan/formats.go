@@ -59,7 +59,9 @@ func (f format) matcher() matcher {
 			return 0
 		}
 
-		secret, length := text[:match[1]], match[1]
+		// A pattern's first group is the secret itself. If the match starts with it, the rest only showed where it ends.
+		length := match[1]
+		secret := text[:length]
 		if len(match) > 2 && match[2] >= 0 {
 			secret = text[match[2]:match[3]]
 			if match[2] == 0 {

@@ -1,3 +1,4 @@
+// Package linkage reads what an image's ELF files need, and finds it in the image as the dynamic loader would.
 package linkage
 
 import (
@@ -14,7 +15,8 @@ type Loader struct {
 	objects map[index.Pos]*Object
 	// configs are the loaders' own files, by path. One that the image lacks is nil.
 	configs map[string][]byte
-	cache   map[string][]string
+	// cache is ld.so.cache, once it has been read: the paths for each name of a library.
+	cache map[string][]string
 }
 
 // New gives a loader that has read nothing yet.
@@ -43,10 +45,11 @@ type Missing struct {
 func (l *Loader) Link(ctx context.Context, programs []*index.File) ([]Linked, error) {
 	processes := make([]*process, len(programs))
 	for i, program := range programs {
-		var err error
-		if processes[i], err = l.start(ctx, program); err != nil {
+		p, err := l.start(ctx, program)
+		if err != nil {
 			return nil, err
 		}
+		processes[i] = p
 	}
 
 	for slices.ContainsFunc(processes, func(p *process) bool { return len(p.requests) > 0 }) {
@@ -67,14 +70,14 @@ func (l *Loader) Link(ctx context.Context, programs []*index.File) ([]Linked, er
 
 	linked := make([]Linked, len(processes))
 	for i, p := range processes {
-		linked[i] = p.Linked
+		linked[i] = p.linked
 	}
 	return linked, nil
 }
 
 // process is a program that is being loaded.
 type process struct {
-	Linked
+	linked Linked
 	loader *Loader
 	libc   libc
 	// known has each name that was looked for, and the soname of each library that was found.
@@ -84,7 +87,7 @@ type process struct {
 
 // loaded is a file of a process.
 type loaded struct {
-	*Object
+	object *Object
 	file   *index.File
 	origin string  // the folder that $ORIGIN stands for
 	parent *loaded // what needed it
@@ -98,28 +101,30 @@ type request struct {
 }
 
 func (l *Loader) start(ctx context.Context, program *index.File) (*process, error) {
-	main := &loaded{Object: l.Object(program), file: program, origin: program.Node.Parent().Path()}
-	p := &process{Linked: Linked{Program: program}, loader: l, known: map[string]bool{main.soname: true}}
-	if main.Static() {
+	main := &loaded{object: l.Object(program), file: program, origin: program.Node.Parent().Path()}
+	p := &process{linked: Linked{Program: program}, loader: l, known: map[string]bool{main.object.soname: true}}
+	if main.object.Static() {
 		return p, nil
 	}
 
 	var err error
-	if p.libc, err = l.libcOf(ctx, main.Object); err != nil {
+	p.libc, err = l.libcOf(ctx, main.object)
+	if err != nil {
 		return nil, err
 	}
 
-	if main.Interpreter != "" {
-		p.requests = []request{{main.Interpreter, main, []string{main.Interpreter}}}
+	if interpreter := main.object.Interpreter; interpreter != "" {
+		p.requests = []request{{name: interpreter, by: main, paths: []string{interpreter}}}
 	}
 	p.request(main)
 	return p, nil
 }
 
+// request opens a request for each library that a file needs.
 func (p *process) request(by *loaded) {
-	for _, name := range by.Needed {
+	for _, name := range by.object.Needed {
 		if !p.libc.provides(name) {
-			p.requests = append(p.requests, request{name, by, p.loader.paths(p.libc, name, by)})
+			p.requests = append(p.requests, request{name: name, by: by, paths: p.loader.paths(p.libc, name, by)})
 		}
 	}
 }
@@ -137,13 +142,13 @@ func (p *process) advance() {
 
 		library, unfit := p.choose(r)
 		if library == nil {
-			p.Missing = append(p.Missing, Missing{Name: r.name, NeededBy: r.by.file, Unfit: unfit})
+			p.linked.Missing = append(p.linked.Missing, Missing{Name: r.name, NeededBy: r.by.file, Unfit: unfit})
 			continue
 		}
 
-		p.known[library.soname] = true
-		if !slices.Contains(p.Libraries, library.file) {
-			p.Libraries = append(p.Libraries, library.file)
+		p.known[library.object.soname] = true
+		if !slices.Contains(p.linked.Libraries, library.file) {
+			p.linked.Libraries = append(p.linked.Libraries, library.file)
 			p.request(library)
 		}
 	}
@@ -161,8 +166,8 @@ func (p *process) choose(r request) (library *loaded, unfit *index.File) {
 		switch {
 		case !object.Processor.IsELF() || object.Damage != nil:
 			return nil, f
-		case object.Processor == r.by.Processor:
-			return &loaded{Object: object, file: f, origin: folderOf(name), parent: r.by}, nil
+		case object.Processor == r.by.object.Processor:
+			return &loaded{object: object, file: f, origin: folderOf(name), parent: r.by}, nil
 		}
 		unfit = f
 	}
