@@ -2,7 +2,6 @@ package image
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"path"
@@ -91,7 +90,7 @@ func isInstalledTool(folder string, manifest []byte) bool {
 		Private bool
 		Bin     any
 	}
-	if json.Unmarshal(manifest, &fields) != nil || fields.Private {
+	if index.DecodePackageJSON(manifest, &fields) != nil || fields.Private {
 		return false
 	}
 	isNamedAfterIt := strings.HasPrefix(folder, path.Base(fields.Name))

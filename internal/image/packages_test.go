@@ -125,3 +125,10 @@ func TestNpmAgreesOnWhatIsInstalled(t *testing.T) {
 	require.Len(t, want, 4)
 	assert.ElementsMatch(t, want, packagesInFolder(t, dir))
 }
+
+func TestAByteOrderMarkHidesNoPackage(t *testing.T) {
+	assert.ElementsMatch(t, []string{"npm ms 2.1.3", "npm yarn 1.22.22"}, packages(t, it.Layer{
+		it.File("app/node_modules/ms/package.json", "\ufeff"+`{"name": "ms", "version": "2.1.3"}`),
+		it.File("opt/yarn-v1.22.22/package.json", "\ufeff"+`{"name": "yarn", "version": "1.22.22"}`),
+	}))
+}
