@@ -20,16 +20,20 @@ func Values(a, b map[string]string) []report.Change {
 
 	changes := []report.Change{}
 	for _, name := range slices.Compact(names) {
-		if a[name] == b[name] {
-			continue
+		if a[name] != b[name] {
+			changes = append(changes, report.Change{Name: name, A: redact(name, a[name]), B: redact(name, b[name])})
 		}
-		changes = append(changes, report.Change{
-			Name: name,
-			A:    secretscan.RedactValue(name, a[name]),
-			B:    secretscan.RedactValue(name, b[name]),
-		})
 	}
 	return changes
+}
+
+// redact hides the secrets in a value. That of a variable or a label may be known for one by its key alone.
+func redact(name, text string) string {
+	_, key, _ := strings.Cut(name, " ")
+	if value, assigned := strings.CutPrefix(text, key+"="); assigned {
+		return key + "=" + secretscan.RedactValue(key, value)
+	}
+	return secretscan.Redact(text)
 }
 
 // Config compares what two configs say about running their images.
