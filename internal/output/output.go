@@ -1,13 +1,12 @@
-// Package output writes a document of package report in one of its formats.
+// Package output writes a document of package report in one of its formats. Each format has a package beneath this one,
+// and a row in the table of formats. Package outdir looks after the output folder.
 package output
 
 import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 
-	"github.com/layerproof/layerproof/internal/output/annotations"
 	"github.com/layerproof/layerproof/internal/output/html"
 	"github.com/layerproof/layerproof/internal/output/junit"
 	"github.com/layerproof/layerproof/internal/output/markdown"
@@ -16,73 +15,89 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// Formats lists those that a document has. The first two are always text and json.
-func Formats(document any) []string {
-	switch document.(type) {
-	case *report.Run:
-		return []string{"text", "json", "markdown", "html", "junit"}
-	case *report.Comparison:
-		return []string{"text", "json", "markdown", "html"}
-	case *report.Size:
-		return []string{"text", "json", "html"}
-	}
-	return []string{"text", "json"}
+// format is one way to write documents.
+type format struct {
+	// name is what --format takes.
+	name string
+	// accepts reports whether a document, which is a pointer to a type of package report, has this format.
+	accepts func(document any) bool
+	write   func(w io.Writer, document any) error
 }
 
-// Check refuses a format that a document lacks, so that the mistake is found before the work is done.
-func Check(format string, document any) error {
-	if formats := Formats(document); !slices.Contains(formats, format) {
-		return fmt.Errorf("--format %s is not known here (%s)", format, problem.Hint(format, formats))
-	}
-	return nil
+// formats are in the order in which the help lists them.
+var formats = []format{
+	{name: "text", accepts: always, write: text.Write},
+	{name: "json", accepts: always, write: JSON},
+	{name: "markdown", accepts: oneOf(is[report.Run], is[report.Comparison]), write: writeMarkdown},
+	{name: "html", accepts: oneOf(is[report.Run], is[report.Comparison], is[report.Size]), write: html.Write},
+	{name: "junit", accepts: is[report.Run], write: writeJUnit},
 }
 
-// Write renders a document.
-func Write(w io.Writer, format string, document any) error {
-	if err := Check(format, document); err != nil {
-		return err
+func always(any) bool { return true }
+
+func is[T any](document any) bool {
+	_, ok := document.(*T)
+	return ok
+}
+
+func oneOf(tests ...func(document any) bool) func(document any) bool {
+	return func(document any) bool {
+		for _, test := range tests {
+			if test(document) {
+				return true
+			}
+		}
+		return false
 	}
-	switch format {
-	case "json":
-		return JSON(w, document)
-	case "markdown":
-		return markdown.Write(w, document, markdown.CommentLimit)
-	case "html":
-		return html.Write(w, document)
-	case "junit":
-		return junit.Write(w, document.(*report.Run))
-	}
-	return text.Write(w, document)
+}
+
+func writeMarkdown(w io.Writer, document any) error {
+	return markdown.Write(w, document, markdown.CommentLimit)
+}
+
+func writeJUnit(w io.Writer, document any) error {
+	return junit.Write(w, document.(*report.Run))
 }
 
 // JSON indents a value, and leaves && and < as they were written.
 func JSON(w io.Writer, value any) error {
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	e.SetEscapeHTML(false)
-	return e.Encode(value)
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }
 
-// Stored renders the JSON of a run or a comparison again. It has two more formats for CI: summary is Markdown with a job
-// summary's larger limit, and github is annotations, whose files are beneath the prefix.
-func Stored(w io.Writer, name string, data []byte, format, prefix string) error {
-	var marks struct {
-		Version             int
-		Started, Conditions json.RawMessage
+// Formats lists the formats that a document has. The first two are always text and json.
+func Formats(document any) []string {
+	var names []string
+	for _, f := range formats {
+		if f.accepts(document) {
+			names = append(names, f.name)
+		}
 	}
-	var document any = &report.Run{}
-	err := json.Unmarshal(data, &marks)
-	if marks.Conditions != nil {
-		document = &report.Comparison{}
+	return names
+}
+
+// Check refuses a format that a document lacks, so that the mistake is found before the work is done.
+func Check(format string, document any) error {
+	_, err := find(format, document)
+	return err
+}
+
+// Write renders a document in the named format.
+func Write(w io.Writer, format string, document any) error {
+	f, err := find(format, document)
+	if err != nil {
+		return err
 	}
-	if err != nil || marks.Version != report.Version || marks.Started == nil && marks.Conditions == nil || json.Unmarshal(data, document) != nil {
-		return fmt.Errorf("%s is not a report of version %d; give the report.json or compare.json of an output folder", name, report.Version)
+	return f.write(w, document)
+}
+
+func find(name string, document any) (format, error) {
+	for _, f := range formats {
+		if f.name == name && f.accepts(document) {
+			return f, nil
+		}
 	}
-	if run, ok := document.(*report.Run); ok && format == "github" {
-		return annotations.Write(w, run, prefix)
-	}
-	if format == "summary" {
-		return markdown.Write(w, document, markdown.SummaryLimit)
-	}
-	return Write(w, format, document)
+	return format{}, fmt.Errorf("--format %s is not known here (%s)", name, problem.Hint(name, Formats(document)))
 }
