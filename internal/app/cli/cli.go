@@ -1,4 +1,5 @@
-// Package cli is the command line: flags in, exit code out.
+// Package cli is the command line. It turns flags into the options of package pipeline, prints the result, and gives
+// the exit code.
 package cli
 
 import (
@@ -6,28 +7,31 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
-	"strings"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/layerproof/layerproof/internal/app/exitcode"
-	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/internal/output/text"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/pipeline"
-	"github.com/layerproof/layerproof/report"
 )
 
 // version is set by the linker in a release.
 var version string
 
-// app is one invocation.
+// app is one invocation of the program.
 type app struct {
-	opts           pipeline.Options
-	format         string
 	stdout, stderr io.Writer
-	exit           int
+
+	// The flags are parsed into these. Those in opts are shared by several commands.
+	opts    pipeline.Options
+	publish pipeline.PublishOptions
+	compare pipeline.CompareOptions
+	format  string
+
+	// exitCode is the verdict of a command that did its job.
+	exitCode int
 }
 
 // Main runs a command, and gives its exit code.
@@ -35,22 +39,29 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
 	cancelOnSignal(cancel, stderr)
+
 	logrus.SetOutput(io.Discard) // BuildKit's client logs there the errors that it also returns
 
-	a := &app{stdout: stdout, stderr: stderr}
-	root := a.root()
+	a := newApp(stdout, stderr)
+	root := a.rootCommand()
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		_ = text.Write(stderr, problem.Of(err)) // there is nowhere else to say it
 		return exitcode.Unable
 	}
-	return a.exit
+	return a.exitCode
 }
 
 // Root gives the tree of commands, for the reference that is generated from it.
-func Root() *cobra.Command { return (&app{}).root() }
+func Root() *cobra.Command {
+	return newApp(nil, nil).rootCommand()
+}
 
-func (a *app) root() *cobra.Command {
+func newApp(stdout, stderr io.Writer) *app {
+	return &app{stdout: stdout, stderr: stderr, opts: pipeline.Options{Progress: stderr}}
+}
+
+func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "layerproof",
 		Short: "Build Dockerfiles with caches on mounts, prove contracts on the images, and report time and bytes for each line",
@@ -62,64 +73,44 @@ archive, or - for an archive on standard input.
 
 Exit codes: 0 everything holds; 1 a contract or gate failed, or the images
 differ; 2 the job could not be done.`,
-		Version: currentVersion(), SilenceUsage: true, SilenceErrors: true,
+		Version: currentVersion(),
+
+		// Main prints the error, and the usage would bury it.
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(a.run(), a.plan(), a.publish(), a.pin(), a.compare(), a.repro(), a.check(), a.size(), a.diff(), a.prune(), a.initialise(), a.cache(), a.schema(), a.render())
+
+	root.AddCommand(
+		a.runCommand(),
+		a.planCommand(),
+		a.publishCommand(),
+		a.pinCommand(),
+		a.compareCommand(),
+		a.reproCommand(),
+		a.checkCommand(),
+		a.sizeCommand(),
+		a.diffCommand(),
+		a.pruneCommand(),
+		a.initCommand(),
+		a.cacheCommand(),
+		a.schemaCommand(),
+		a.renderCommand(),
+	)
 	return root
 }
 
+// currentVersion falls back on the module's version, which `go install` records.
 func currentVersion() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}
-	return version
-}
-
-// command makes a command whose result is a document, in one of the formats.
-func command[T any](a *app, use, short string, args cobra.PositionalArgs, work func(ctx context.Context, args []string) (*T, error)) *cobra.Command {
-	formats := output.Formats(new(T))
-	cmd := &cobra.Command{Use: use, Short: short, Args: args}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := output.Check(a.format, new(T)); err != nil {
-			return err
-		}
-		if out := cmd.Flag("out"); out != nil {
-			a.opts.Out = out.Value.String()
-		}
-		a.opts.Progress = a.stderr
-		document, err := work(cmd.Context(), args)
-		if err != nil {
-			return err
-		}
-		a.exit = exitcode.Exit(document)
-		return a.print(document)
-	}
-	cmd.Flags().StringVar(&a.format, "format", "text", "what to print: "+strings.Join(formats, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return cmd
-}
-
-func (a *app) print(document any) error {
-	// A run that never started has no result, only mistakes.
-	if run, ok := document.(*report.Run); ok && len(run.Images) == 0 {
-		if err := text.Write(a.stderr, problem.List(run.Errors)); err != nil || a.format == "text" {
-			return err
-		}
-	}
-	return output.Write(a.stdout, a.format, document)
-}
-
-// takes checks the number of arguments, and names the usage if it is wrong.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return fmt.Errorf("wrong number of arguments; write it as `%s`", cmd.UseLine())
-		}
-		return nil
-	}
+	return ""
 }
