@@ -1,7 +1,8 @@
-// Package exitcode turns a result into an exit code, so that both front doors judge alike.
+// Package exitcode turns a result into an exit code, so that the command line and the Dagger module judge alike.
 package exitcode
 
 import (
+	"github.com/layerproof/layerproof/internal/compare/stats"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -12,51 +13,40 @@ const (
 	Unable = 2 // the job could not be done
 )
 
-// Exit gives the code for a document of package report.
+// Exit gives the code for a document of package report. One that has no verdict, such as a plan, gives Holds.
 func Exit(document any) int {
-	holds := true
 	switch d := document.(type) {
 	case *report.Run:
-		return map[report.Status]int{report.Pass: Holds, report.Fail: Broken, report.Error: Unable}[d.Status()]
+		return ofStatus(d.Status())
 	case *report.Comparison:
-		if d.Error != nil || ContractsOfB(d) == report.Error {
+		if d.Error != nil || stats.ContractsOfB(d) == report.Error {
 			return Unable
 		}
-		holds = d.Passed
+		return holdsIf(d.Passed)
 	case *report.Diff:
-		holds = d.Equal
+		return holdsIf(d.Equal)
 	case *report.Pins:
-		holds = d.Passed
+		return holdsIf(d.Passed)
 	case *report.Repro:
-		holds = d.Passed
+		return holdsIf(d.Passed)
 	}
-	if holds {
+	return Holds
+}
+
+func ofStatus(status report.Status) int {
+	switch status {
+	case report.Fail:
+		return Broken
+	case report.Error:
+		return Unable
+	default:
+		return Holds
+	}
+}
+
+func holdsIf(passed bool) int {
+	if passed {
 		return Holds
 	}
 	return Broken
-}
-
-// ContractsOfB gives the worst verdict on any image of B, whether or not A has that image too.
-func ContractsOfB(c *report.Comparison) report.Status {
-	var contracts []*report.ContractResult
-	for _, img := range c.Images {
-		contracts = append(contracts, img.ContractB)
-	}
-	for _, img := range c.Added {
-		contracts = append(contracts, img.Contract)
-	}
-
-	worst := report.Pass
-	for _, contract := range contracts {
-		if contract == nil {
-			continue
-		}
-		if contract.Status == report.Error {
-			return report.Error
-		}
-		if contract.Status != report.Pass {
-			worst = report.Fail
-		}
-	}
-	return worst
 }

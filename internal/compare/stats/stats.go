@@ -26,8 +26,9 @@ func Order(runs int) []int {
 	return order
 }
 
-// enough reports whether any outcome of so many samples could be significant. The best is one side wholly below the other.
-func enough(n, m int) bool {
+// canBeSignificant reports whether any outcome of n and m samples could be significant. The clearest outcome has one side
+// wholly below the other, and that is 2 of the (n+m choose n) ways to arrange the samples.
+func canBeSignificant(n, m int) bool {
 	arrangements := 1.0
 	for i := range n {
 		arrangements *= float64(m+i+1) / float64(i+1)
@@ -37,40 +38,56 @@ func enough(n, m int) bool {
 
 // Measure compares two sets of samples, and assumes nothing about their distribution.
 func Measure(name, unit string, a, b []float64) report.Measure {
-	m := report.Measure{Name: name, Unit: unit, Verdict: report.TooFew}
-	var x, y *benchmath.Sample
-	m.A, x = summarise(a)
-	if m.B, y = summarise(b); x == nil || y == nil {
+	m := report.Measure{Name: name, Unit: unit, A: summarise(a), B: summarise(b), Verdict: report.TooFew}
+	if m.A == nil || m.B == nil {
 		return m
 	}
-	if m.Percent = percent(m.A.Median, m.B.Median); !enough(len(a), len(b)) {
+
+	m.Percent = percent(m.A.Median, m.B.Median)
+	if !canBeSignificant(len(a), len(b)) {
 		return m
 	}
-	m.P, m.Verdict = new(benchmath.AssumeNothing.Compare(x, y).P), report.Noise
-	if *m.P < Alpha && m.A.Median != m.B.Median {
-		m.Verdict = map[bool]report.Verdict{true: report.More, false: report.Less}[m.B.Median > m.A.Median]
+
+	p := benchmath.AssumeNothing.Compare(newSample(a), newSample(b)).P
+	m.P = &p
+
+	significant := p < Alpha
+	switch {
+	case significant && m.B.Median > m.A.Median:
+		m.Verdict = report.More
+	case significant && m.B.Median < m.A.Median:
+		m.Verdict = report.Less
+	default:
+		m.Verdict = report.Noise
 	}
 	return m
 }
 
-func summarise(values []float64) (*report.Summary, *benchmath.Sample) {
+// newSample copies the values, since benchmath sorts them and a report keeps the order in which they were taken.
+func newSample(values []float64) *benchmath.Sample {
+	return benchmath.NewSample(slices.Clone(values), &benchmath.Thresholds{CompareAlpha: Alpha})
+}
+
+// summarise gives the median and, if there are enough values, its interval. It is nil for no values.
+func summarise(values []float64) *report.Summary {
 	if len(values) == 0 {
-		return nil, nil
+		return nil
 	}
-	sample := benchmath.NewSample(slices.Clone(values), &benchmath.Thresholds{CompareAlpha: Alpha})
-	s := benchmath.AssumeNothing.Summary(sample, Confidence)
+
+	s := benchmath.AssumeNothing.Summary(newSample(values), Confidence)
 	summary := &report.Summary{Median: s.Center, Samples: values}
 	if !math.IsInf(s.Lo, 0) && !math.IsInf(s.Hi, 0) {
 		summary.Low, summary.High = &s.Lo, &s.Hi
 	}
-	return summary, sample
+	return summary
 }
 
+// percent gives the change from a to b. It is nil for growth from zero.
 func percent(a, b float64) *float64 {
-	switch a {
-	case b:
+	if a == b {
 		return new(0.0)
-	case 0:
+	}
+	if a == 0 {
 		return nil
 	}
 	return new((b - a) / a * 100)
