@@ -6,74 +6,172 @@ import (
 	"strings"
 	"time"
 
+	slsa "github.com/in-toto/attestation/go/predicates/provenance/v1"
+	intoto "github.com/in-toto/attestation/go/v1"
 	"github.com/opencontainers/go-digest"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/layerproof/layerproof/report"
 )
 
-// The type of a statement, and that of its predicate.
+// The media type of a statement, and the type of its predicate.
 const (
 	InToto    = "application/vnd.in-toto+json"
 	Predicate = "https://slsa.dev/provenance/v1"
 )
 
-const project = "https://github.com/layerproof/layerproof"
+const (
+	builderID = "https://github.com/layerproof/layerproof"
+	buildType = builderID + "/blob/main/docs/publishing.md"
+)
 
-type object = map[string]any
-
-func resource(name string, d digest.Digest) object {
-	algorithm, hash, _ := strings.Cut(d.String(), ":")
-	return object{"name": name, "digest": object{algorithm: hash}}
+// Statement describes how the images of a run were built. Together they are the subject, which is pushed under the
+// tagged reference ref. It gives hashes in place of build arguments, whose values may be secret.
+func Statement(run *report.Run, ref string, subject digest.Digest) json.Marshaler {
+	repository := ref[:strings.LastIndex(ref, ":")]
+	return statement{run: run, subject: resource(repository, subject)}
 }
 
-// Statement describes how the images of a run, which together are the subject, were built. It gives hashes in place of
-// build arguments, whose values may be secret.
-func Statement(run *report.Run, ref string, subject digest.Digest) any {
-	var builds []object
-	dependencies := []object{}
+// statement lets encoding/json write in-toto's types. They are protocol buffers, whose JSON only protojson gets right.
+type statement struct {
+	run     *report.Run
+	subject *intoto.ResourceDescriptor
+}
+
+func (s statement) MarshalJSON() ([]byte, error) {
+	predicate, err := predicateOf(s.run)
+	if err != nil {
+		return nil, err
+	}
+
+	return protojson.Marshal(&intoto.Statement{
+		Type:          intoto.StatementTypeUri,
+		Subject:       []*intoto.ResourceDescriptor{s.subject},
+		PredicateType: Predicate,
+		Predicate:     predicate,
+	})
+}
+
+// predicateOf gives the provenance as a free-form object, which is how a statement holds any kind of predicate.
+func predicateOf(run *report.Run) (*structpb.Struct, error) {
+	definition, err := buildDefinition(run)
+	if err != nil {
+		return nil, err
+	}
+
+	data, err := protojson.Marshal(&slsa.Provenance{BuildDefinition: definition, RunDetails: runDetails(run)})
+	if err != nil {
+		return nil, err
+	}
+	predicate := &structpb.Struct{}
+	if err := predicate.UnmarshalJSON(data); err != nil {
+		return nil, err
+	}
+
+	// protojson leaves an empty list out, but readers of our statements count on this one, even for `FROM scratch`.
+	if len(definition.GetResolvedDependencies()) == 0 {
+		fields := predicate.GetFields()["buildDefinition"].GetStructValue().GetFields()
+		fields["resolvedDependencies"] = structpb.NewListValue(&structpb.ListValue{})
+	}
+	return predicate, nil
+}
+
+// parameters are the externalParameters of our build type. SLSA leaves their shape to each builder.
+type parameters struct {
+	Project string  `json:"project"`
+	Builds  []build `json:"builds"`
+}
+
+type build struct {
+	Image       string            `json:"image"`
+	Platform    string            `json:"platform"`
+	Contract    string            `json:"contract"`
+	Fingerprint string            `json:"fingerprint"`
+	Inputs      map[string]string `json:"inputs"`
+}
+
+func buildDefinition(run *report.Run) (*slsa.BuildDefinition, error) {
+	external, err := toStruct(parametersOf(run))
+	if err != nil {
+		return nil, err
+	}
+	internal, err := toStruct(map[string]string{"engine": run.Engine})
+	if err != nil {
+		return nil, err
+	}
+	bases, err := dependencies(run)
+	if err != nil {
+		return nil, err
+	}
+
+	return &slsa.BuildDefinition{
+		BuildType:            buildType,
+		ExternalParameters:   external,
+		InternalParameters:   internal,
+		ResolvedDependencies: bases,
+	}, nil
+}
+
+func parametersOf(run *report.Run) parameters {
+	p := parameters{Project: run.Project}
 	for _, img := range run.Images {
-		builds = append(builds, object{"image": img.Name, "platform": img.Platform, "contract": img.Contract, "fingerprint": img.Fingerprint, "inputs": img.Inputs})
+		p.Builds = append(p.Builds, build{
+			Image:       img.Name,
+			Platform:    img.Platform,
+			Contract:    img.Contract,
+			Fingerprint: img.Fingerprint,
+			Inputs:      img.Inputs,
+		})
+	}
+	return p
+}
+
+// dependencies lists the bases of every image. A folder that stood in for one has no digest, and is left out.
+func dependencies(run *report.Run) ([]*intoto.ResourceDescriptor, error) {
+	var all []*intoto.ResourceDescriptor
+	for _, img := range run.Images {
 		for _, base := range img.Bases {
-			if base.Digest != "" {
-				dependency := resource(base.Ref, digest.Digest(base.Digest))
-				dependency["annotations"] = object{"platform": base.Platform, "source": base.Source}
-				dependencies = append(dependencies, dependency)
+			if base.Digest == "" {
+				continue
 			}
+
+			annotations, err := toStruct(map[string]string{"platform": base.Platform, "source": base.Source})
+			if err != nil {
+				return nil, err
+			}
+			dependency := resource(base.Ref, digest.Digest(base.Digest))
+			dependency.Annotations = annotations
+			all = append(all, dependency)
 		}
 	}
-	return object{
-		"_type":         "https://in-toto.io/Statement/v1",
-		"subject":       []object{resource(ref[:strings.LastIndex(ref, ":")], subject)},
-		"predicateType": Predicate,
-		"predicate": object{
-			"buildDefinition": object{
-				"buildType":            project + "/blob/main/docs/publishing.md",
-				"externalParameters":   object{"project": run.Project, "builds": builds},
-				"internalParameters":   object{"engine": run.Engine},
-				"resolvedDependencies": dependencies,
-			},
-			"runDetails": object{
-				"builder":  object{"id": project},
-				"metadata": object{"startedOn": run.Started, "finishedOn": run.Started.Add(time.Duration(run.Seconds * float64(time.Second)))},
-			},
+	return all, nil
+}
+
+func runDetails(run *report.Run) *slsa.RunDetails {
+	finished := run.Started.Add(time.Duration(run.Seconds * float64(time.Second)))
+	return &slsa.RunDetails{
+		Builder: &slsa.Builder{Id: builderID},
+		Metadata: &slsa.BuildMetadata{
+			StartedOn:  timestamppb.New(run.Started),
+			FinishedOn: timestamppb.New(finished),
 		},
 	}
 }
 
-// MediaType recognises the usual attachments, so that the tools that look for them find them.
-func MediaType(data []byte) string {
-	var marks struct {
-		SPDXVersion, BOMFormat, PredicateType string
+func resource(name string, d digest.Digest) *intoto.ResourceDescriptor {
+	algorithm, hash, _ := strings.Cut(d.String(), ":")
+	return &intoto.ResourceDescriptor{Name: name, Digest: map[string]string{algorithm: hash}}
+}
+
+// toStruct gives the JSON form of a value as a free-form object.
+func toStruct(value any) (*structpb.Struct, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
 	}
-	switch err := json.Unmarshal(data, &marks); {
-	case err != nil:
-		return "application/octet-stream"
-	case marks.SPDXVersion != "":
-		return "application/spdx+json"
-	case marks.BOMFormat == "CycloneDX":
-		return "application/vnd.cyclonedx+json"
-	case marks.PredicateType != "":
-		return InToto
-	}
-	return "application/json"
+
+	object := &structpb.Struct{}
+	return object, object.UnmarshalJSON(data)
 }

@@ -1,0 +1,86 @@
+package provenance_test
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/layerproof/layerproof/internal/publish/provenance"
+	"github.com/layerproof/layerproof/report"
+)
+
+func statement(t *testing.T, images ...report.Image) string {
+	t.Helper()
+	run := &report.Run{
+		Project: "sandboxes",
+		Engine:  "buildkit",
+		Started: time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC),
+		Seconds: 60,
+		Images:  images,
+	}
+
+	data, err := json.Marshal(provenance.Statement(run, "registry.example:5000/agent:1", "sha256:aa"))
+	require.NoError(t, err)
+	return string(data)
+}
+
+// Policies are written against these fields, so none may go, even where it is empty.
+func TestStatementHasEveryField(t *testing.T) {
+	got := statement(t,
+		report.Image{
+			Name: "agent", Platform: "linux/amd64", Contract: "contract.yaml",
+			Fingerprint: "ff", Inputs: map[string]string{"dockerfile": "dd"},
+			Bases: []report.Base{
+				{Ref: "base", Platform: "linux/amd64", Source: "project", Digest: "sha256:bb"},
+				{Ref: "assets", Source: "replace"},
+			},
+		},
+		report.Image{Name: "agent", Platform: "linux/arm64"},
+	)
+
+	assert.JSONEq(t, `{
+		"_type": "https://in-toto.io/Statement/v1",
+		"subject": [{"name": "registry.example:5000/agent", "digest": {"sha256": "aa"}}],
+		"predicateType": "https://slsa.dev/provenance/v1",
+		"predicate": {
+			"buildDefinition": {
+				"buildType": "https://github.com/layerproof/layerproof/blob/main/docs/publishing.md",
+				"externalParameters": {
+					"project": "sandboxes",
+					"builds": [
+						{"image": "agent", "platform": "linux/amd64", "contract": "contract.yaml", "fingerprint": "ff", "inputs": {"dockerfile": "dd"}},
+						{"image": "agent", "platform": "linux/arm64", "contract": "", "fingerprint": "", "inputs": null}
+					]
+				},
+				"internalParameters": {"engine": "buildkit"},
+				"resolvedDependencies": [
+					{"name": "base", "digest": {"sha256": "bb"}, "annotations": {"platform": "linux/amd64", "source": "project"}}
+				]
+			},
+			"runDetails": {
+				"builder": {"id": "https://github.com/layerproof/layerproof"},
+				"metadata": {"startedOn": "2026-03-04T05:06:07Z", "finishedOn": "2026-03-04T05:07:07Z"}
+			}
+		}
+	}`, got)
+}
+
+func TestImageWithoutABaseHasAnEmptyListOfDependencies(t *testing.T) {
+	assert.Contains(t, statement(t, report.Image{Name: "static"}), `"resolvedDependencies":[]`)
+}
+
+func TestMediaType(t *testing.T) {
+	tests := map[string]string{
+		`{"spdxVersion": "SPDX-2.3"}`: "application/spdx+json",
+		`{"bomFormat": "CycloneDX"}`:  "application/vnd.cyclonedx+json",
+		statement(t):                  "application/vnd.in-toto+json",
+		`{"bomFormat": "other"}`:      "application/json",
+		"plain text":                  "application/octet-stream",
+	}
+	for data, want := range tests {
+		assert.Equal(t, want, provenance.MediaType([]byte(data)), data)
+	}
+}
