@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -16,10 +17,17 @@ import (
 	"github.com/layerproof/layerproof/internal/output/text"
 )
 
-// Display is safe for use by several goroutines.
+const (
+	redrawInterval = 100 * time.Millisecond
+	// slowTask is how long a task runs before a log gets a line for it.
+	slowTask = time.Second
+)
+
+// Display prints notes, which stay. On a terminal, a live part beneath them lists the tasks that are under way.
+// It is safe for use by several goroutines.
 type Display struct {
 	out  io.Writer
-	live bool
+	live bool // whether out is a terminal
 	stop chan struct{}
 
 	mu    sync.Mutex
@@ -33,7 +41,7 @@ type Task struct {
 	title     string
 	quote     func() string // may be nil
 	started   time.Time
-	announced bool
+	announced bool // whether a log has had its line
 }
 
 // New shows progress on w, or nowhere if that is nil.
@@ -41,28 +49,34 @@ func New(w io.Writer) *Display {
 	if w == nil {
 		w = io.Discard
 	}
+
 	d := &Display{out: w, live: text.Terminal(w), stop: make(chan struct{})}
-	go func() {
-		ticker := time.NewTicker(100 * time.Millisecond)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				d.update("")
-			case <-d.stop:
-				return
-			}
-		}
-	}()
+	go d.redrawUntilClosed()
 	return d
+}
+
+func (d *Display) redrawUntilClosed() {
+	ticker := time.NewTicker(redrawInterval)
+	defer ticker.Stop()
+
+	for {
+		select {
+		case <-ticker.C:
+			d.update("")
+		case <-d.stop:
+			return
+		}
+	}
 }
 
 // Close clears the live part.
 func (d *Display) Close() error {
 	d.stop <- struct{}{}
+
 	d.mu.Lock()
 	d.tasks = nil
 	d.mu.Unlock()
+
 	d.update("")
 	return nil
 }
@@ -75,6 +89,7 @@ func (d *Display) Notef(format string, args ...any) {
 // Start shows a task until it ends.
 func (d *Display) Start(title string) *Task {
 	t := &Task{display: d, title: title, started: time.Now()}
+
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.tasks = append(d.tasks, t)
@@ -99,33 +114,50 @@ func (t *Task) End() {
 func (d *Display) update(note string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+
 	var out strings.Builder
 	if d.drawn > 0 {
+		// Move the cursor up to the start of the live part, and erase from there down.
 		fmt.Fprintf(&out, "\x1b[%dF\x1b[J", d.drawn)
 	}
 	out.WriteString(note)
+
 	if d.live {
-		lines := d.liveLines()
-		d.drawn = len(lines)
-		out.WriteString(strings.Join(append(lines, ""), "\n"))
+		d.drawLivePart(&out)
+	} else {
+		d.announceSlowTasks(&out)
 	}
-	for _, t := range d.tasks {
-		// A log gets a line for a slow task's start, so that one that hangs can be seen.
-		if !d.live && !t.announced && time.Since(t.started) > time.Second {
-			t.announced = true
-			fmt.Fprintln(&out, phrase.Inert(phrase.Escape(t.title)), "…")
-		}
-	}
+
 	if out.Len() > 0 {
 		_, _ = io.WriteString(d.out, out.String()) // progress is not worth failing for
 	}
 }
 
-func (d *Display) liveLines() []string {
+// announceSlowTasks gives a log a line for each slow task, so that one that hangs can be seen.
+func (d *Display) announceSlowTasks(out io.Writer) {
+	for _, t := range d.tasks {
+		if !t.announced && time.Since(t.started) > slowTask {
+			t.announced = true
+			fmt.Fprintln(out, phrase.Inert(phrase.Escape(t.title)), "…")
+		}
+	}
+}
+
+// drawLivePart takes at most half of the screen.
+func (d *Display) drawLivePart(out io.Writer) {
 	width, height, err := term.GetSize(int(d.out.(*os.File).Fd()))
 	if err != nil || width < 10 {
 		width, height = 80, 24
 	}
+
+	lines := d.taskLines()
+	d.drawn = min(len(lines), max(1, height/2))
+	for _, line := range lines[:d.drawn] {
+		fmt.Fprintln(out, fit(phrase.Escape(line), width))
+	}
+}
+
+func (d *Display) taskLines() []string {
 	var lines []string
 	for _, t := range d.tasks {
 		lines = append(lines, fmt.Sprintf("%6.1f s  %s", time.Since(t.started).Seconds(), t.title))
@@ -136,11 +168,12 @@ func (d *Display) liveLines() []string {
 			lines = append(lines, "          │ "+quote)
 		}
 	}
-	lines = lines[:min(len(lines), max(1, height/2))]
-	for i, line := range lines {
-		// A line that wrapped would throw the count of lines off, and a character may be two columns wide.
-		line = phrase.Escape(line)
-		lines[i] = phrase.Shorten(line, max(width/2, width-1-(len(line)-len([]rune(line)))/2))
-	}
 	return lines
+}
+
+// fit shortens a line so that it does not wrap, which would throw the count of drawn lines off.
+func fit(line string, width int) string {
+	// A character that is two columns wide takes at least three bytes, so there cannot be more of them than this.
+	wide := (len(line) - utf8.RuneCountInString(line)) / 2
+	return phrase.Shorten(line, max(width/2, width-1-wide))
 }
