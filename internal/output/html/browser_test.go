@@ -127,10 +127,14 @@ func TestInChromium(t *testing.T) {
 	t.Run("keyboard", b.testKeyboard)
 	t.Run("pointer", b.testPointer)
 	t.Run("areas", b.testAreas)
-	t.Run("widths and schemes", b.testLooks)
 	t.Run("untrusted text", b.testUntrustedText)
 	t.Run("policy", b.testPolicy)
-	t.Run("huge tree", b.testHugeTree)
+
+	// These two take most of the time. `make test` runs this package without -short as well.
+	if !testing.Short() {
+		t.Run("widths and schemes", b.testLooks)
+		t.Run("huge tree", b.testHugeTree)
+	}
 }
 
 func (b *browser) testKeyboard(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -142,10 +143,12 @@ func TestUntrustedTextStaysInCode(t *testing.T) {
 		return parts
 	}
 	harmless := func(string) string { return "X" }
+	run, comparison := outline(sampleRun(harmless)), outline(sampleComparison(harmless))
+
 	for _, payload := range hostile {
 		evil := func(string) string { return payload }
-		assert.Equal(t, outline(sampleRun(harmless)), outline(sampleRun(evil)), "%q", payload)
-		assert.Equal(t, outline(sampleComparison(harmless)), outline(sampleComparison(evil)), "%q", payload)
+		assert.Equal(t, run, outline(sampleRun(evil)), "%q", payload)
+		assert.Equal(t, comparison, outline(sampleComparison(evil)), "%q", payload)
 		assert.Contains(t, rows(parse(t, write(t, sampleRun(evil), markdown.SummaryLimit))), []string{"1", "cached", "-", "-", phrase.Escape(payload)})
 	}
 }
@@ -155,18 +158,27 @@ func TestPrintedReportStartsNoWorkflowCommand(t *testing.T) {
 	assert.NotRegexp(t, `(?m)^\s*::|##\[`, write(t, run, markdown.SummaryLimit))
 }
 
+// cuts gives every form that a document takes between two limits. More room never takes anything away, so two limits
+// that give the same text have nothing new between them.
+func cuts(t *testing.T, document any, least, most int) []string {
+	var all []string
+	for least <= most {
+		cut := write(t, document, least)
+		all = append(all, cut)
+		least += sort.Search(most-least+1, func(more int) bool { return write(t, document, least+more) != cut })
+	}
+	return all
+}
+
 func TestEveryCutIsWellFormed(t *testing.T) {
 	for _, document := range []any{sampleRun(asIs), sampleComparison(asIs)} {
 		whole := write(t, document, markdown.SummaryLimit)
 		wholeRows := rows(parse(t, whole))
 		assert.Equal(t, whole, write(t, document, len(whole)))
-		previous := ""
-		for limit := 30; limit < len(whole); limit++ {
-			cut := write(t, document, limit)
-			if cut == previous {
-				continue
-			}
-			previous = cut
+
+		all := cuts(t, document, 30, len(whole)-1)
+		require.Greater(t, len(all), 20)
+		for _, cut := range all {
 			page := parse(t, cut)
 			require.Regexp(t, `^(ERROR|FAIL) `, text(page))
 			// An open fence, table or details element would swallow the notice.
@@ -181,7 +193,7 @@ func TestEveryCutIsWellFormed(t *testing.T) {
 
 func TestLongFailureDoesNotCrowdOutTheOthers(t *testing.T) {
 	long := report.Check{Name: "long", Status: report.Fail}
-	for i := range 50_000 {
+	for i := range 30_000 { // more than the larger limit has room for
 		long.Findings = append(long.Findings, report.Finding{Path: fmt.Sprint("/file", i), Expected: "nothing", Found: "a file"})
 	}
 	run := &report.Run{Images: []report.Image{{Name: "app", Status: report.Fail, Checks: []report.Check{long, brokenCheck(asIs)}}}}
