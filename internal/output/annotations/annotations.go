@@ -30,6 +30,7 @@ func Write(w io.Writer, run *report.Run, prefix string) error {
 	for _, p := range run.Errors {
 		failures = append(failures, fromProblem("error", run.Project, p))
 	}
+
 	for _, img := range run.Images {
 		name := strings.TrimSpace(img.Name + " " + img.Platform)
 		if img.Error != nil {
@@ -46,6 +47,7 @@ func Write(w io.Writer, run *report.Run, prefix string) error {
 			warnings = append(warnings, fromProblem("warning", name, p))
 		}
 	}
+
 	for _, a := range slices.Concat(failures, causes, warnings) {
 		if _, err := fmt.Fprintln(w, a.command(prefix)); err != nil {
 			return err
@@ -55,9 +57,11 @@ func Write(w io.Writer, run *report.Run, prefix string) error {
 }
 
 type annotation struct {
-	level, title, file string
-	line               int
-	message            []string
+	level   string // error or warning
+	title   string
+	file    string
+	line    int
+	message []string // a line each
 }
 
 func fromProblem(level, title string, p report.Problem) annotation {
@@ -65,7 +69,9 @@ func fromProblem(level, title string, p report.Problem) annotation {
 	for len(log) > 1 && len(strings.Join(log, "\n")) > logLength {
 		log = log[1:]
 	}
-	return annotation{level, title, p.File, p.Line, append(phrase.Lines(p.Message), log...)}
+
+	message := append(phrase.Lines(p.Message), log...)
+	return annotation{level: level, title: title, file: p.File, line: p.Line, message: message}
 }
 
 func fromCheck(image string, c report.Check) annotation {
@@ -73,7 +79,9 @@ func fromCheck(image string, c report.Check) annotation {
 	if c.Status == report.Fail {
 		outcome = "failed"
 	}
-	return annotation{"error", fmt.Sprintf("%s: check %s: %s", image, outcome, c.Name), c.File, c.Line, phrase.Details(c)}
+
+	title := fmt.Sprintf("%s: check %s: %s", image, outcome, c.Name)
+	return annotation{level: "error", title: title, file: c.File, line: c.Line, message: phrase.Details(c)}
 }
 
 // blamed marks each Dockerfile line that put a finding's path there, since that is usually the line under review.
@@ -84,21 +92,25 @@ func blamed(title string, c report.Check) []annotation {
 		if o == nil || o.File == "" || o.Line == 0 {
 			continue
 		}
+
 		i := slices.IndexFunc(all, func(a annotation) bool { return a.file == o.File && a.line == o.Line })
 		if i < 0 {
 			i = len(all)
-			all = append(all, annotation{"error", title, o.File, o.Line, []string{"This line breaks " + problem.Place(c.File, c.Line) + "."}})
+			opening := "This line breaks " + problem.Place(c.File, c.Line) + "."
+			all = append(all, annotation{level: "error", title: title, file: o.File, line: o.Line, message: []string{opening}})
 		}
 		all[i].message = append(all[i].message, phrase.Finding(f))
 	}
 	return all
 }
 
+// The escapes of the syntax of workflow commands.
 var (
 	escapeMessage  = strings.NewReplacer("%", "%25", "\n", "%0A")
 	escapeProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 )
 
+// command gives "::LEVEL file=FILE,line=LINE,title=TITLE::MESSAGE".
 func (a annotation) command(prefix string) string {
 	var properties, lines []string
 	if file, ok := inRepository(prefix, a.file); ok {
@@ -107,9 +119,13 @@ func (a annotation) command(prefix string) string {
 			properties = append(properties, fmt.Sprint("line=", a.line))
 		}
 	} else if a.file != "" {
+		// GitHub cannot point at a file outside the repository, so the message names it.
 		lines = append(lines, plain(problem.Place(a.file, a.line)))
 	}
-	properties = append(properties, "title="+escapeProperty.Replace(phrase.Shorten(plain(a.title), titleLength)))
+
+	title := phrase.Shorten(plain(a.title), titleLength)
+	properties = append(properties, "title="+escapeProperty.Replace(title))
+
 	for _, line := range a.message {
 		lines = append(lines, plain(line))
 	}
@@ -118,12 +134,15 @@ func (a annotation) command(prefix string) string {
 		// The runner drops an annotation that has no message.
 		message = plain(a.title)
 	}
-	return fmt.Sprintf("::%s %s::%s", a.level, strings.Join(properties, ","), escapeMessage.Replace(phrase.Shorten(message, messageLength)))
+	message = phrase.Shorten(message, messageLength)
+
+	return fmt.Sprintf("::%s %s::%s", a.level, strings.Join(properties, ","), escapeMessage.Replace(message))
 }
 
-// plain is also for text inside a command, since the runner prints the decoded message to the log.
+// plain makes text safe for a log. Text inside a command needs that too, since the runner prints the decoded message.
 func plain(text string) string { return phrase.Inert(phrase.Escape(text)) }
 
+// inRepository gives a project's file relative to the repository's root, and whether it lies beneath that.
 func inRepository(prefix, file string) (string, bool) {
 	joined := path.Join(filepath.ToSlash(prefix), filepath.ToSlash(file))
 	return joined, file != "" && !filepath.IsAbs(file) && filepath.IsLocal(joined)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	words "github.com/layerproof/layerproof/internal/output/phrase"
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -13,7 +13,7 @@ import (
 type measure struct {
 	report.Measure
 	Label, Change string
-	From, To      string
+	From, To      string // the ends of the axis
 	Lanes         []lane
 	Summaries     []summary
 }
@@ -22,14 +22,14 @@ type measure struct {
 type summary struct{ Median, Interval string }
 
 func newSummary(s *report.Summary, unit string) summary {
-	phrase := words.Summary(s, unit)
-	median, _, _ := strings.Cut(phrase, " [")
-	return summary{Median: median, Interval: phrase[len(median):]}
+	text := phrase.Summary(s, unit)
+	median, _, _ := strings.Cut(text, " [")
+	return summary{Median: median, Interval: text[len(median):]}
 }
 
 // lane is one side's samples, median and interval, as positions.
 type lane struct {
-	Side              string
+	Side              string // a or b, which is its class in the style sheet
 	Median, Low, High string
 	Samples           []sample
 }
@@ -37,33 +37,54 @@ type lane struct {
 type sample struct{ X, Amount string }
 
 func newMeasure(label string, m report.Measure) measure {
-	row := measure{Measure: m, Label: label, Change: "-", Summaries: []summary{newSummary(m.A, m.Unit), newSummary(m.B, m.Unit)}}
+	row := measure{
+		Measure:   m,
+		Label:     label,
+		Change:    "-",
+		Summaries: []summary{newSummary(m.A, m.Unit), newSummary(m.B, m.Unit)},
+	}
+
 	values := slices.Concat(plotted(m.A), plotted(m.B))
 	if len(values) == 0 {
 		return row
 	}
-	least, most := slices.Min(values), slices.Max(values)
-	row.Change, row.From, row.To = words.Change(m), words.Amount(least, m.Unit), words.Amount(most, m.Unit)
-	at := func(value float64) string {
-		if least == most {
-			return "50%"
-		}
-		return position(value-least, most-least)
+
+	x := axis{from: slices.Min(values), to: slices.Max(values), unit: m.Unit}
+	row.Change = phrase.Change(m)
+	row.From = phrase.Amount(x.from, m.Unit)
+	row.To = phrase.Amount(x.to, m.Unit)
+
+	if m.A != nil {
+		row.Lanes = append(row.Lanes, newLane("a", m.A, x))
 	}
-	for i, s := range []*report.Summary{m.A, m.B} {
-		if s == nil {
-			continue
-		}
-		l := lane{Side: "ab"[i : i+1], Median: at(s.Median)}
-		if s.Low != nil && s.High != nil {
-			l.Low, l.High = at(*s.Low), at(*s.High)
-		}
-		for _, value := range s.Samples {
-			l.Samples = append(l.Samples, sample{X: at(value), Amount: words.Amount(value, m.Unit)})
-		}
-		row.Lanes = append(row.Lanes, l)
+	if m.B != nil {
+		row.Lanes = append(row.Lanes, newLane("b", m.B, x))
 	}
 	return row
+}
+
+type axis struct {
+	from, to float64
+	unit     string
+}
+
+func (a axis) at(value float64) string {
+	if a.from == a.to {
+		return "50%"
+	}
+	return position(value-a.from, a.to-a.from)
+}
+
+func newLane(side string, s *report.Summary, x axis) lane {
+	l := lane{Side: side, Median: x.at(s.Median)}
+	if s.Low != nil && s.High != nil {
+		l.Low, l.High = x.at(*s.Low), x.at(*s.High)
+	}
+
+	for _, value := range s.Samples {
+		l.Samples = append(l.Samples, sample{X: x.at(value), Amount: phrase.Amount(value, x.unit)})
+	}
+	return l
 }
 
 func plotted(s *report.Summary) []float64 {
@@ -76,7 +97,7 @@ func plotted(s *report.Summary) []float64 {
 type comparedStep struct{ Lines, Instruction string }
 
 func newComparedStep(s report.StepComparison) comparedStep {
-	lines, instruction := words.Step(s)
+	lines, instruction := phrase.Step(s)
 	return comparedStep{Lines: lines, Instruction: instruction}
 }
 
@@ -90,6 +111,7 @@ func sizeBars(sizes []report.SizeChange) []sizeBar {
 	for _, s := range sizes {
 		largest = max(largest, s.A, s.B)
 	}
+
 	bars := make([]sizeBar, len(sizes))
 	for i, s := range sizes {
 		bars[i] = sizeBar{SizeChange: s, WidthA: position(s.A, largest), WidthB: position(s.B, largest)}
@@ -109,6 +131,7 @@ func brokenChecks(images []report.ImageComparison, added []report.AddedImage) []
 			all = append(all, failures(name+" in A", imageAnchor(i), img.ContractA.Checks)...)
 		}
 	}
+
 	for _, img := range added {
 		if img.Contract != nil {
 			all = append(all, failures(img.Name+" "+img.Platform+" in B", "conditions", img.Contract.Checks)...)

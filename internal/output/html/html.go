@@ -38,7 +38,7 @@ var (
 // page is what every template starts from.
 type page struct {
 	Title  string
-	Policy string
+	Policy string // the Content-Security-Policy
 	Style  template.CSS
 	Script template.JS
 	Body   any
@@ -46,22 +46,25 @@ type page struct {
 
 // Write renders a *report.Run, a *report.Comparison or a *report.Size.
 func Write(w io.Writer, document any) error {
-	var name string
-	var p page
 	switch d := document.(type) {
 	case *report.Run:
-		name, p = "run", newPage(phrase.Verdict(d), newRun(d))
+		return execute(w, "run", newPage(phrase.Verdict(d), newRun(d)))
 	case *report.Comparison:
-		name, p = "comparison", newPage(phrase.Comparison(d), d)
+		return execute(w, "comparison", newPage(phrase.Comparison(d), d))
 	case *report.Size:
-		name, p = "size", newPage("Size of "+d.Image, d)
+		return execute(w, "size", newPage("Size of "+d.Image, d))
 	default:
 		return fmt.Errorf("%T has no HTML form", document)
 	}
+}
+
+// execute renders the named template. It writes the whole page or nothing.
+func execute(w io.Writer, name string, p page) error {
 	all, err := templates()
 	if err != nil {
 		return fmt.Errorf("reading the HTML templates: %w", err)
 	}
+
 	var out bytes.Buffer
 	if err := all.ExecuteTemplate(&out, name, p); err != nil {
 		return fmt.Errorf("rendering HTML: %w", err)
@@ -72,12 +75,28 @@ func Write(w io.Writer, document any) error {
 
 func newPage(title string, body any) page {
 	// A browser drops carriage returns before it hashes, and a checkout may have added them.
-	style, script := strings.ReplaceAll(pageStyle+chartStyle, "\r", ""), strings.ReplaceAll(treemapScript, "\r", "")
-	policy := fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'",
-		hashSource(style), hashSource(script))
-	return page{Title: title, Policy: policy, Style: template.CSS(style), Script: template.JS(script), Body: body}
+	style := strings.ReplaceAll(pageStyle+chartStyle, "\r", "")
+	script := strings.ReplaceAll(treemapScript, "\r", "")
+
+	policy := []string{
+		"default-src 'none'",
+		"style-src " + hashSource(style),
+		"script-src " + hashSource(script),
+		"base-uri 'none'",
+		"form-action 'none'",
+		"require-trusted-types-for 'script'",
+	}
+
+	return page{
+		Title:  title,
+		Policy: strings.Join(policy, "; "),
+		Style:  template.CSS(style),
+		Script: template.JS(script),
+		Body:   body,
+	}
 }
 
+// hashSource is how a policy names the one inline text that it admits.
 func hashSource(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"

@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
@@ -22,25 +25,33 @@ var keyword = regexp.MustCompile(`^(?:ADD|ARG|CMD|COPY|ENTRYPOINT|ENV|EXPOSE|FRO
 // listing sets each step beside its line. A step that shares a line, or whose line is not in the text, gets a row
 // with its own instruction, so that no figure is lost.
 func listing(img report.Image) []sourceLine {
-	text := phrase.Lines(strings.TrimPrefix(img.Dockerfile, "\ufeff"))
+	// This drops a byte order mark, and leaves any other odd byte for Lines to spell out. It cannot fail on a string.
+	source, _, _ := transform.String(unicode.BOMOverride(transform.Nop), img.Dockerfile)
+	text := phrase.Lines(source)
+
 	onLine := map[int][]*report.Step{}
-	var rows, elsewhere []sourceLine
+	var elsewhere []sourceLine
 	for i := range img.Steps {
-		if s := &img.Steps[i]; s.Line >= 1 && s.Line <= len(text) {
+		s := &img.Steps[i]
+		if s.Line >= 1 && s.Line <= len(text) {
 			onLine[s.Line] = append(onLine[s.Line], s)
 		} else {
 			elsewhere = append(elsewhere, newSourceLine(s.Line, s.Instruction, s))
 		}
 	}
+
+	var rows []sourceLine
 	for i, line := range text {
-		steps := onLine[i+1]
+		number := i + 1
+		steps := onLine[number]
 		if len(steps) == 0 {
-			rows = append(rows, newSourceLine(i+1, line, nil))
+			rows = append(rows, newSourceLine(number, line, nil))
 			continue
 		}
-		rows = append(rows, newSourceLine(i+1, line, steps[0]))
+
+		rows = append(rows, newSourceLine(number, line, steps[0]))
 		for _, s := range steps[1:] {
-			rows = append(rows, newSourceLine(i+1, s.Instruction, s))
+			rows = append(rows, newSourceLine(number, s.Instruction, s))
 		}
 	}
 	return append(rows, elsewhere...)
@@ -48,5 +59,11 @@ func listing(img report.Image) []sourceLine {
 
 func newSourceLine(number int, text string, step *report.Step) sourceLine {
 	word := keyword.FindString(text)
-	return sourceLine{Number: number, Keyword: word, Rest: text[len(word):], Comment: strings.HasPrefix(strings.TrimSpace(text), "#"), Step: step}
+	return sourceLine{
+		Number:  number,
+		Keyword: word,
+		Rest:    text[len(word):],
+		Comment: strings.HasPrefix(strings.TrimSpace(text), "#"),
+		Step:    step,
+	}
 }

@@ -5,13 +5,16 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
+// runView is what the template "run" shows.
 type runView struct {
 	*report.Run
 	Views []imageView
-	// Troubled and Warned say whether their sections have anything to show.
-	Troubled, Warned bool
+
+	HasFailures bool
+	HasWarnings bool
 }
 
+// imageView is what the template "image" shows.
 type imageView struct {
 	report.Image
 	Anchor   string
@@ -21,16 +24,30 @@ type imageView struct {
 }
 
 func newRun(r *report.Run) runView {
-	run := runView{Run: r, Troubled: len(r.Errors) > 0}
+	run := runView{Run: r, HasFailures: len(r.Errors) > 0}
 	for i, img := range r.Images {
-		view := imageView{Image: img, Anchor: imageAnchor(i), Timeline: newTimeline(img.Steps), Listing: listing(img)}
-		view.Failures = failures(img.Name+" "+img.Platform, view.Anchor, img.Checks)
+		view := newImage(img, imageAnchor(i))
 		run.Views = append(run.Views, view)
-		run.Troubled = run.Troubled || img.Error != nil || len(view.Failures) > 0
-		run.Warned = run.Warned || len(img.Warnings) > 0
+
+		if img.Error != nil || len(view.Failures) > 0 {
+			run.HasFailures = true
+		}
+		if len(img.Warnings) > 0 {
+			run.HasWarnings = true
+		}
 	}
 	return run
 }
 
-// Passed is for the template.
+func newImage(img report.Image, anchor string) imageView {
+	return imageView{
+		Image:    img,
+		Anchor:   anchor,
+		Failures: failures(img.Name+" "+img.Platform, anchor, img.Checks),
+		Timeline: newTimeline(img.Steps),
+		Listing:  listing(img),
+	}
+}
+
+// Passed counts the checks that passed, as in "3 of 4".
 func (v imageView) Passed() string { return phrase.Passed(v.Image) }

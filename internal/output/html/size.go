@@ -19,6 +19,7 @@ func layerBars(layers []report.Layer) []layerBar {
 	for _, l := range layers {
 		largest = max(largest, l.Stored)
 	}
+
 	bars := make([]layerBar, len(layers))
 	for i, l := range layers {
 		bars[i] = layerBar{Layer: l, VisibleWidth: position(l.Stored-l.Hidden, largest), HiddenWidth: position(l.Hidden, largest)}
@@ -35,9 +36,12 @@ func treemapNode(f *report.Folder, name string) []any {
 	if len(f.Children) == 0 {
 		return node
 	}
+
 	sorted := slices.Clone(f.Children)
 	slices.SortStableFunc(sorted, func(a, b *report.Folder) int { return cmp.Compare(stored(b), stored(a)) })
-	children, prefix := make([]any, len(sorted)), strings.TrimSuffix(f.Path, "/")+"/"
+
+	prefix := strings.TrimSuffix(f.Path, "/") + "/"
+	children := make([]any, len(sorted))
 	for i, child := range sorted {
 		// A folder that holds nothing but one other is not worth a stop on the way down.
 		for len(child.Children) == 1 && stored(child.Children[0]) == stored(child) {

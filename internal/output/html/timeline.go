@@ -30,19 +30,23 @@ func newTimeline(steps []report.Step) *timeline {
 		return nil
 	}
 	slices.SortStableFunc(started, func(a, b report.Step) int { return cmp.Compare(*a.Start, *b.Start) })
+
 	t := &timeline{Start: *started[0].Start}
 	span := 0.0
 	for _, s := range started {
 		span = max(span, *s.Start-t.Start+duration(s))
 	}
+
 	tick := roundUp(span / divisions)
 	for i := range divisions + 1 {
 		t.Ticks = append(t.Ticks, fmt.Sprintf("%.5g s", tick*float64(i)))
 	}
+
+	length := tick * divisions
 	for _, s := range started {
 		// A step that took no time still gets a sliver, to show when it was.
 		width := max(duration(s), tick/80)
-		t.Bars = append(t.Bars, stepBar{Step: s, X: position(*s.Start-t.Start, tick*divisions), Width: position(width, tick*divisions)})
+		t.Bars = append(t.Bars, stepBar{Step: s, X: position(*s.Start-t.Start, length), Width: position(width, length)})
 	}
 	return t
 }
@@ -58,6 +62,7 @@ func duration(s report.Step) float64 {
 func roundUp(seconds float64) float64 {
 	seconds = max(seconds, 0.01)
 	scale := math.Pow(10, math.Floor(math.Log10(seconds)))
+
 	for _, step := range []float64{1, 1.5, 2, 2.5, 3, 4, 5, 6, 8} {
 		if step*scale >= seconds {
 			return step * scale

@@ -6,7 +6,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/output/phrase"
@@ -17,6 +16,16 @@ import (
 // Write renders a suite for each image and platform, after one for the errors that belong to no image.
 // A broken check is a failure. A failed build, or a check that could not be evaluated, is an error.
 func Write(w io.Writer, run *report.Run) error {
+	body, err := xml.MarshalIndent(newTestSuites(run), "", "  ")
+	if err != nil {
+		return fmt.Errorf("rendering JUnit: %w", err)
+	}
+
+	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, body)
+	return err
+}
+
+func newTestSuites(run *report.Run) testSuites {
 	root := testSuites{Name: phrase.Escape(run.Project)}
 	if len(run.Errors) > 0 {
 		root.Suites = append(root.Suites, errorSuite(run))
@@ -24,9 +33,15 @@ func Write(w io.Writer, run *report.Run) error {
 	for _, img := range run.Images {
 		root.Suites = append(root.Suites, imageSuite(img))
 	}
+
 	for i := range root.Suites {
 		suite := &root.Suites[i]
 		suite.nameCases()
+		if !run.Started.IsZero() {
+			// Ant's schema, which the strict readers follow, allows no time zone.
+			suite.Timestamp = run.Started.UTC().Format("2006-01-02T15:04:05")
+		}
+
 		for _, c := range suite.Cases {
 			suite.count(c)
 			root.count(c)
@@ -34,75 +49,11 @@ func Write(w io.Writer, run *report.Run) error {
 				suite.Skipped++
 			}
 		}
-		if !run.Started.IsZero() {
-			// Ant's schema, which the strict readers follow, allows no time zone.
-			suite.Timestamp = run.Started.UTC().Format("2006-01-02T15:04:05")
-		}
 	}
+
+	// Images are built side by side, so the run took less than the sum of its cases.
 	root.Time = seconds(run.Seconds)
-	body, err := xml.MarshalIndent(root, "", "  ")
-	if err != nil {
-		return fmt.Errorf("rendering JUnit: %w", err)
-	}
-	_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, body)
-	return err
-}
-
-type testSuites struct {
-	XMLName xml.Name `xml:"testsuites"`
-	Name    string   `xml:"name,attr"`
-	totals
-	Suites []testSuite `xml:"testsuite"`
-}
-
-type testSuite struct {
-	Name string `xml:"name,attr"`
-	totals
-	Skipped   int    `xml:"skipped,attr"`
-	Timestamp string `xml:"timestamp,attr,omitempty"`
-	// Properties stand in for system-out, in which some readers obey "[[ATTACHMENT|path]]".
-	Properties []property `xml:"properties>property"`
-	Cases      []testCase `xml:"testcase"`
-}
-
-type totals struct {
-	Tests    int     `xml:"tests,attr"`
-	Failures int     `xml:"failures,attr"`
-	Errors   int     `xml:"errors,attr"`
-	Time     seconds `xml:"time,attr"`
-}
-
-type property struct {
-	Name  string `xml:"name,attr"`
-	Value string `xml:"value,attr"`
-}
-
-type testCase struct {
-	Name    string  `xml:"name,attr"`
-	Class   string  `xml:"classname,attr"`
-	File    string  `xml:"file,attr,omitempty"`
-	Line    int     `xml:"line,attr,omitempty"`
-	Time    seconds `xml:"time,attr"`
-	Failure *fault  `xml:"failure"`
-	Error   *fault  `xml:"error"`
-	Skipped *skip   `xml:"skipped"`
-}
-
-type skip struct {
-	Message string `xml:"message,attr"`
-}
-
-type fault struct {
-	Message string `xml:"message,attr"`
-	Type    string `xml:"type,attr"`
-	Details string `xml:",chardata"`
-}
-
-// seconds never takes an exponent, which the schemas' decimal type forbids.
-type seconds float64
-
-func (s seconds) MarshalText() ([]byte, error) {
-	return strconv.AppendFloat(nil, float64(s), 'f', 3, 64), nil
+	return root
 }
 
 func (t *totals) count(c testCase) {
@@ -121,28 +72,35 @@ func (s *testSuite) nameCases() {
 	taken := map[string]bool{}
 	for i := range s.Cases {
 		c := &s.Cases[i]
-		for name, n := c.Name, 2; taken[c.Name]; n++ {
-			c.Name = fmt.Sprintf("%s (%d)", name, n)
+		c.Class = s.Name
+
+		given := c.Name
+		for n := 2; taken[c.Name]; n++ {
+			c.Name = fmt.Sprintf("%s (%d)", given, n)
 		}
 		taken[c.Name] = true
-		c.Class = s.Name
 	}
 }
 
 func errorSuite(run *report.Run) testSuite {
 	suite := testSuite{Name: phrase.Escape(cmp.Or(run.Project, "project"))}
 	for _, p := range run.Errors {
-		suite.Cases = append(suite.Cases, problemCase(cmp.Or(problem.Place(p.File, p.Line), "run"), "run", p))
+		name := cmp.Or(problem.Place(p.File, p.Line), "run")
+		suite.Cases = append(suite.Cases, problemCase(name, "run", p))
 	}
 	return suite
 }
 
 func imageSuite(img report.Image) testSuite {
-	suite := testSuite{Name: phrase.Escape(strings.TrimSpace(img.Name + " " + img.Platform)), Properties: properties(img)}
+	name := strings.TrimSpace(img.Name + " " + img.Platform)
+	suite := testSuite{Name: phrase.Escape(name), Properties: properties(img)}
+
 	// An image that was only checked gets no credit for a build.
-	if len(img.Steps) > 0 || img.Phases.Build != nil || img.Error != nil || len(img.Checks) == 0 {
+	built := len(img.Steps) > 0 || img.Phases.Build != nil || img.Error != nil
+	if built || len(img.Checks) == 0 {
 		suite.Cases = append(suite.Cases, buildCase(img))
 	}
+
 	for _, c := range img.Checks {
 		suite.Cases = append(suite.Cases, checkCase(c))
 	}
@@ -156,9 +114,10 @@ func properties(img report.Image) []property {
 	var all []property
 	add := func(name, value string) {
 		if value != "" {
-			all = append(all, property{name, phrase.Escape(value)})
+			all = append(all, property{Name: name, Value: phrase.Escape(value)})
 		}
 	}
+
 	add("digest", img.Digest)
 	add("contract", img.Contract)
 	add("log", img.Log)
@@ -179,6 +138,7 @@ func buildCase(img report.Image) testCase {
 	if img.Error != nil {
 		build = problemCase("build", "build", *img.Error)
 	}
+
 	for _, phase := range []*float64{img.Phases.Build, img.Phases.Export, img.Phases.Seal} {
 		if phase != nil {
 			build.Time += seconds(*phase)
@@ -203,7 +163,7 @@ func checkCase(c report.Check) testCase {
 }
 
 func skippedCase(s report.Skipped) testCase {
-	return testCase{Name: phrase.Escape(s.Name), File: phrase.Escape(s.File), Line: s.Line, Skipped: &skip{phrase.Escape(s.Reason)}}
+	return testCase{Name: phrase.Escape(s.Name), File: phrase.Escape(s.File), Line: s.Line, Skipped: &skip{Message: phrase.Escape(s.Reason)}}
 }
 
 // newFault repeats the message in the details, since some readers show only one of the two.

@@ -11,44 +11,68 @@ import (
 )
 
 func comparisonPage(c *report.Comparison) *page {
+	// The verdict names the project and the sides, and those names must stand in code like all that a user wrote.
 	quoted := *c
-	quoted.Project, quoted.A.Name, quoted.B.Name = code(c.Project), code(c.A.Name), code(c.B.Name)
+	quoted.Project = code(c.Project)
+	quoted.A.Name = code(c.A.Name)
+	quoted.B.Name = code(c.B.Name)
 	p := &page{verdict: phrase.Comparison(&quoted)}
+
 	if c.Error != nil {
-		p.failures = append(p.failures, problemBlock("**ERROR** The samples that were finished are kept.", *c.Error))
+		p.addFailures(problemBlock("**ERROR** The samples that were finished are kept.", *c.Error))
 	}
-	held := table("gate", "llll", "Gate that held", "Limit", "Image", "Result")
-	for _, g := range c.Gates {
-		if g.Passed {
-			held.row(code(g.Name), code(g.Limit), code(g.Image), code(g.Message))
-		} else {
-			p.failures = append(p.failures, failure(fmt.Sprintf("**FAIL** %s: %s", code(g.Image), code(g.Name+" "+g.Limit)), phrase.Lines(g.Message)))
-		}
-	}
+	p.addFailures(firedGates(c.Gates)...)
 	for _, img := range c.Images {
 		name := imageName(img.Name, img.Platform)
-		if img.ContractB != nil {
-			p.failures = append(p.failures, checkBlocks(name+" in B", img.ContractB.Checks)...)
-		}
-		if img.ContractA != nil {
-			p.failures = append(p.failures, checkBlocks(name+" in A", img.ContractA.Checks)...)
-		}
+		p.addFailures(brokenChecks(name+" in B", img.ContractB)...)
+		p.addFailures(brokenChecks(name+" in A", img.ContractA)...)
 	}
 	for _, img := range c.Added {
-		if img.Contract != nil {
-			p.failures = append(p.failures, checkBlocks(imageName(img.Name, img.Platform)+" in B", img.Contract.Checks)...)
-		}
+		p.addFailures(brokenChecks(imageName(img.Name, img.Platform)+" in B", img.Contract)...)
 	}
+
 	p.add(list("note", conditions(c)))
 	for _, img := range c.Images {
-		p.add(paragraph("image section", "#### "+imageName(img.Name, img.Platform)), totals(img), comparedSteps(img.Steps), folders(img.Folders), packages(img.Packages))
+		p.add(imageHeading(img.Name, img.Platform), totals(img), comparedSteps(img.Steps), folders(img.Folders), packages(img.Packages))
 	}
-	bases := table("base", "ll", "Base", "Digest")
-	for _, ref := range slices.Sorted(maps.Keys(c.Conditions.Bases)) {
-		bases.row(code(ref), code(c.Conditions.Bases[ref]))
-	}
-	p.add(held, bases.folded(units.Count(len(bases.rows), "base")))
+	p.add(heldGates(c.Gates), bases(c.Conditions.Bases))
 	return p
+}
+
+func brokenChecks(subject string, contract *report.ContractResult) []*block {
+	if contract == nil {
+		return nil
+	}
+	return checkBlocks(subject, contract.Checks)
+}
+
+func firedGates(gates []report.Gate) []*block {
+	var blocks []*block
+	for _, g := range gates {
+		if !g.Passed {
+			title := fmt.Sprintf("**FAIL** %s: %s", code(g.Image), code(g.Name+" "+g.Limit))
+			blocks = append(blocks, failure(title, phrase.Lines(g.Message)))
+		}
+	}
+	return blocks
+}
+
+func heldGates(gates []report.Gate) *block {
+	t := table("gate", "llll", "Gate that held", "Limit", "Image", "Result")
+	for _, g := range gates {
+		if g.Passed {
+			t.addRow(code(g.Name), code(g.Limit), code(g.Image), code(g.Message))
+		}
+	}
+	return t
+}
+
+func bases(digests map[string]string) *block {
+	t := table("base", "ll", "Base", "Digest")
+	for _, ref := range slices.Sorted(maps.Keys(digests)) {
+		t.addRow(code(ref), code(digests[ref]))
+	}
+	return t.folded(units.Count(len(digests), "base"))
 }
 
 // conditions come before the figures, so that no cut leaves a figure without its caveats.
@@ -60,8 +84,11 @@ func conditions(c *report.Comparison) []string {
 	for _, img := range c.Added {
 		notes = append(notes, "**Only in B:** "+imageName(img.Name, img.Platform)+", contract: "+code(phrase.Contract(img.Contract)))
 	}
+
 	quoted := c.Conditions
-	quoted.Engine, quoted.Mode, quoted.Order = code(quoted.Engine), code(quoted.Mode), code(quoted.Order)
+	quoted.Engine = code(quoted.Engine)
+	quoted.Mode = code(quoted.Mode)
+	quoted.Order = code(quoted.Order)
 	if quoted.Edit != "" {
 		quoted.Edit = code(quoted.Edit)
 	}
@@ -75,13 +102,15 @@ func totals(img report.ImageComparison) *block {
 		if s.A != s.B {
 			change = "**" + phrase.Growth(s.B-s.A) + " (" + phrase.Percent(s.Percent) + ")**"
 		}
-		t.row(label(s.Name), units.Bytes(s.A), units.Bytes(s.B), change)
+		t.addRow(label(s.Name), units.Bytes(s.A), units.Bytes(s.B), change)
 	}
-	t.row(append([]string{"total time"}, measure(img.Total)...)...)
+
+	t.addRow(measureRow(img.Total, "total time")...)
 	for _, phase := range img.Phases {
-		t.row(append([]string{"&emsp;" + label(phase.Name)}, measure(phase)...)...)
+		t.addRow(measureRow(phase, "&emsp;"+label(phase.Name))...)
 	}
-	t.row("contract", phrase.Contract(img.ContractA), phrase.Contract(img.ContractB), "")
+
+	t.addRow("contract", phrase.Contract(img.ContractA), phrase.Contract(img.ContractB), "")
 	return t
 }
 
@@ -93,8 +122,8 @@ func label(name string) string {
 	return name
 }
 
-// measure gives the cells for A, B and the change, which is bold only if the samples support it.
-func measure(m report.Measure) []string {
+// measureRow gives the labels, and then cells for A, B and the change, which is bold only if the samples support it.
+func measureRow(m report.Measure, labels ...string) []string {
 	change := "-"
 	if m.A != nil || m.B != nil {
 		change = phrase.Change(m)
@@ -102,22 +131,23 @@ func measure(m report.Measure) []string {
 	if m.Verdict == report.More || m.Verdict == report.Less {
 		change = "**" + change + "**"
 	}
-	return []string{phrase.Summary(m.A, m.Unit), phrase.Summary(m.B, m.Unit), change}
+	return append(labels, phrase.Summary(m.A, m.Unit), phrase.Summary(m.B, m.Unit), change)
 }
 
 func comparedSteps(all []report.StepComparison) *block {
 	t := table("step row", "rlrrl", "Line", "Instruction", "A", "B", "Change")
 	for _, s := range all {
 		lines, text := phrase.Step(s)
-		t.row(append([]string{lines, instruction(text)}, measure(s.Time)...)...)
+		t.addRow(measureRow(s.Time, lines, instruction(text))...)
+
 		if s.CPU != nil {
-			t.row(append([]string{"", "&emsp;CPU"}, measure(*s.CPU)...)...)
+			t.addRow(measureRow(*s.CPU, "", "&emsp;CPU")...)
 		}
 		if s.PeakMemory != nil {
-			t.row(append([]string{"", "&emsp;peak memory"}, measure(*s.PeakMemory)...)...)
+			t.addRow(measureRow(*s.PeakMemory, "", "&emsp;peak memory")...)
 		}
 		if a, b := phrase.StepBytes(s.A), phrase.StepBytes(s.B); a != b {
-			t.row("", "&emsp;added", units.Bytes(a), units.Bytes(b), "**"+phrase.Growth(b-a)+"**")
+			t.addRow("", "&emsp;added", units.Bytes(a), units.Bytes(b), "**"+phrase.Growth(b-a)+"**")
 		}
 	}
 	return t.folded(units.Count(len(all), "step"))
@@ -126,7 +156,7 @@ func comparedSteps(all []report.StepComparison) *block {
 func folders(all []report.FolderChange) *block {
 	t := table("folder", "lrrr", "Folder", "A", "B", "Change")
 	for _, f := range all {
-		t.row(code(f.Path), units.Bytes(f.A), units.Bytes(f.B), phrase.Growth(f.B-f.A))
+		t.addRow(code(f.Path), units.Bytes(f.A), units.Bytes(f.B), phrase.Growth(f.B-f.A))
 	}
 	return t.folded(units.Count(len(all), "folder") + " changed in size")
 }
@@ -134,7 +164,7 @@ func folders(all []report.FolderChange) *block {
 func packages(all []report.Change) *block {
 	t := table("package", "lll", "Package", "A", "B")
 	for _, c := range all {
-		t.row(code(c.Name), code(phrase.Value(c.A)), code(phrase.Value(c.B)))
+		t.addRow(code(c.Name), code(phrase.Value(c.A)), code(phrase.Value(c.B)))
 	}
 	return t.folded(units.Count(len(all), "package") + " changed")
 }

@@ -29,10 +29,12 @@ func Write(w io.Writer, document any, limit int) error {
 	default:
 		return fmt.Errorf("%T has no Markdown form", document)
 	}
+
 	text := p.fit(limit)
 	if len(text) > limit {
 		return fmt.Errorf("a limit of %d bytes leaves no room for the verdict; it takes %d", limit, len(text))
 	}
+
 	_, err := io.WriteString(w, text)
 	return err
 }

@@ -11,25 +11,30 @@ import (
 
 // page is a document in parts that are each well-formed, so that it can be cut between any two.
 type page struct {
-	verdict  string
+	verdict string
+	// The failures come first, and are the last to be cut.
 	failures []*block
 	rest     []*block
 }
 
-// block is a title, and rows that are only valid between open and close. Either may be missing.
+// block is a title, and rows such as those of a table. Either may be missing.
 type block struct {
-	title       string
+	title string
+	// The rows are only valid between open and close, such as the fences around code.
 	open, close string
 	rows        []string
-	// The nouns count what was cut.
+	// The nouns name the title and a row in the notice of what was cut.
 	titleNoun, rowNoun string
 
-	kept     bool
-	keptRows int
+	// How much of the block fits on the page.
+	titleKept bool
+	keptRows  int
 }
 
 // previewRows is what every failure gets before any gets more, so that one long failure cannot crowd out the others.
 const previewRows = 8
+
+func (p *page) addFailures(blocks ...*block) { p.failures = append(p.failures, blocks...) }
 
 func (p *page) add(blocks ...*block) { p.rest = append(p.rest, blocks...) }
 
@@ -41,25 +46,46 @@ func (p *page) fit(limit int) string {
 		// With nothing kept yet, the notice is as long as it can get.
 		room -= len(p.notice())
 	}
+
 	if room < 0 {
 		status, _, _ := strings.Cut(p.verdict, " ")
 		return "**" + status + "** (the rest was cut)\n"
 	}
-	if keep(p.failures, 0, &room) && keep(p.failures, previewRows, &room) && keep(p.failures, math.MaxInt, &room) {
-		keep(p.rest, math.MaxInt, &room)
+
+	p.fill(room)
+	return heading + p.keptText() + p.notice()
+}
+
+// fill chooses what to keep, in order of importance, until something does not fit.
+func (p *page) fill(room int) {
+	rounds := []struct {
+		blocks []*block
+		rows   int
+	}{
+		{p.failures, 0},
+		{p.failures, previewRows},
+		{p.failures, math.MaxInt},
+		{p.rest, math.MaxInt},
 	}
 
+	for _, round := range rounds {
+		if !keep(round.blocks, round.rows, &room) {
+			return
+		}
+	}
+}
+
+func (p *page) keptText() string {
 	var out strings.Builder
-	out.WriteString(heading)
 	for _, b := range p.blocks() {
-		if b.kept {
+		if b.titleKept {
 			out.WriteString(b.title)
 		}
 		if b.keptRows > 0 {
 			out.WriteString(b.open + strings.Join(b.rows[:b.keptRows], "") + b.close)
 		}
 	}
-	return out.String() + p.notice()
+	return out.String()
 }
 
 func (p *page) blocks() []*block { return slices.Concat(p.failures, p.rest) }
@@ -87,24 +113,29 @@ func (b *block) cost(row int) int {
 // table could otherwise end up under the heading of another image.
 func keep(blocks []*block, rows int, room *int) bool {
 	for _, b := range blocks {
-		if !b.kept {
+		if !b.titleKept {
 			if len(b.title) > *room {
 				return false
 			}
-			b.kept, *room = true, *room-len(b.title)
+			*room -= len(b.title)
+			b.titleKept = true
 		}
-		for ; b.keptRows < min(rows, len(b.rows)); b.keptRows++ {
-			if b.cost(b.keptRows) > *room {
+
+		for b.keptRows < min(rows, len(b.rows)) {
+			cost := b.cost(b.keptRows)
+			if cost > *room {
 				return false
 			}
-			*room -= b.cost(b.keptRows)
+			*room -= cost
+			b.keptRows++
 		}
 	}
 	return true
 }
 
+// notice says what was cut. It is empty if all was kept.
 func (p *page) notice() string {
-	var nouns []string
+	var nouns []string // in the order of the page
 	cut := map[string]int{}
 	count := func(noun string, n int) {
 		if n > 0 && cut[noun] == 0 {
@@ -112,8 +143,9 @@ func (p *page) notice() string {
 		}
 		cut[noun] += n
 	}
+
 	for _, b := range p.blocks() {
-		if !b.kept && b.title != "" {
+		if !b.titleKept && b.title != "" {
 			count(b.titleNoun, 1)
 		}
 		count(b.rowNoun, len(b.rows)-b.keptRows)
@@ -121,8 +153,10 @@ func (p *page) notice() string {
 	if len(nouns) == 0 {
 		return ""
 	}
-	for i, noun := range nouns {
-		nouns[i] = units.Count(cut[noun], noun)
+
+	var counts []string
+	for _, noun := range nouns {
+		counts = append(counts, units.Count(cut[noun], noun))
 	}
-	return fmt.Sprintf("_Cut to fit: %s. The HTML report has everything._\n", strings.Join(nouns, ", "))
+	return fmt.Sprintf("_Cut to fit: %s. The HTML report has everything._\n", strings.Join(counts, ", "))
 }

@@ -13,46 +13,48 @@ import (
 )
 
 func runPage(r *report.Run) *page {
+	// The verdict names the project, and that name must stand in code like all that a user wrote.
 	quoted := *r
 	quoted.Project = code(r.Project)
 	p := &page{verdict: phrase.Verdict(&quoted)}
+
 	for _, mistake := range r.Errors {
-		p.failures = append(p.failures, problemBlock("**ERROR**", mistake))
+		p.addFailures(problemBlock("**ERROR**", mistake))
 	}
 	for _, img := range r.Images {
-		name := imageName(img.Name, img.Platform)
 		if img.Error != nil {
-			title := "**ERROR** " + name + " could not be built"
-			if img.Log != "" {
-				title += "; the whole log is " + code(img.Log)
-			}
-			p.failures = append(p.failures, problemBlock(title, *img.Error))
+			p.addFailures(buildErrorBlock(img))
 		}
-		p.failures = append(p.failures, checkBlocks(name, img.Checks)...)
+		p.addFailures(checkBlocks(imageName(img.Name, img.Platform), img.Checks)...)
 	}
-	var published []string
-	for _, pushed := range r.Published {
-		published = append(published, "published "+code(pushed.Ref+"@"+pushed.Digest))
-	}
-	p.add(overview(r.Images), list("note", published))
+
+	p.add(overview(r.Images), published(r.Published))
 	for _, img := range r.Images {
-		p.add(paragraph("image section", "#### "+imageName(img.Name, img.Platform)), list("note", notes(img)), steps(img.Steps), checks(img))
+		p.add(imageHeading(img.Name, img.Platform), list("note", notes(img)), steps(img.Steps), checks(img))
 	}
 	return p
 }
 
 func imageName(name, platform string) string { return code(strings.TrimSpace(name + " " + platform)) }
 
-func problemBlock(title string, p report.Problem) *block {
-	return failure(title, append(phrase.Lines(problem.Line(p)), quote("", p.Excerpt)...))
+func imageHeading(name, platform string) *block {
+	return paragraph("image section", "#### "+imageName(name, platform))
 }
 
-func quote(indent, text string) []string {
-	lines := phrase.Lines(text)
-	for i, line := range lines {
-		lines[i] = indent + "│ " + line
+func buildErrorBlock(img report.Image) *block {
+	title := "**ERROR** " + imageName(img.Name, img.Platform) + " could not be built"
+	if img.Log != "" {
+		title += "; the whole log is " + code(img.Log)
 	}
-	return lines
+	return problemBlock(title, *img.Error)
+}
+
+func problemBlock(title string, p report.Problem) *block {
+	lines := phrase.Lines(problem.Line(p))
+	for _, line := range phrase.Lines(p.Excerpt) {
+		lines = append(lines, "│ "+line)
+	}
+	return failure(title, lines)
 }
 
 // checkBlocks gives a block for each check that did not pass.
@@ -62,7 +64,9 @@ func checkBlocks(subject string, all []report.Check) []*block {
 		if c.Status == report.Pass {
 			continue
 		}
-		blocks = append(blocks, failure(fmt.Sprintf("%s %s: %s (%s)", status(c.Status), subject, code(c.Name), code(problem.Place(c.File, c.Line))), phrase.Details(c)))
+
+		title := fmt.Sprintf("%s %s: %s (%s)", status(c.Status), subject, code(c.Name), code(problem.Place(c.File, c.Line)))
+		blocks = append(blocks, failure(title, phrase.Details(c)))
 	}
 	return blocks
 }
@@ -81,57 +85,79 @@ func overview(images []report.Image) *block {
 		if s := img.Size; s != nil {
 			sizes = []string{units.Bytes(s.Download), units.Bytes(s.Stored), units.Bytes(s.Visible), units.Bytes(s.Hidden)}
 		}
-		t.row(append([]string{imageName(img.Name, img.Platform), status(img.Status), phrase.Passed(img), phrase.Seconds(img.Phases.Build)}, sizes...)...)
+
+		cells := []string{imageName(img.Name, img.Platform), status(img.Status), phrase.Passed(img), phrase.Seconds(img.Phases.Build)}
+		t.addRow(append(cells, sizes...)...)
 	}
 	return t
 }
 
-func notes(img report.Image) []string {
-	var notes, tools []string
-	for _, warning := range img.Warnings {
-		notes = append(notes, "**warning:** "+code(problem.Line(warning)))
+func published(all []report.Published) *block {
+	var items []string
+	for _, pushed := range all {
+		items = append(items, "published "+code(pushed.Ref+"@"+pushed.Digest))
 	}
+	return list("note", items)
+}
+
+func notes(img report.Image) []string {
+	var notes []string
+	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+
+	for _, warning := range img.Warnings {
+		add("**warning:** %s", code(problem.Line(warning)))
+	}
+
 	if img.Digest != "" {
-		notes = append(notes, "digest "+code(img.Digest))
+		add("digest %s", code(img.Digest))
 	}
 	for _, b := range img.Bases {
-		notes = append(notes, "uses "+code(phrase.Base(b)))
+		add("uses %s", code(phrase.Base(b)))
 	}
-	if r := img.Reuse; r != nil && r.Pulled {
-		notes = append(notes, "pulled from "+code(r.Ref)+": "+code(r.Reason))
-	} else if r != nil {
-		notes = append(notes, "built, not pulled from "+code(r.Ref)+": "+code(r.Reason))
+	if r := img.Reuse; r != nil {
+		add("%s %s: %s", phrase.Reuse(*r), code(r.Ref), code(r.Reason))
 	}
-	if t := img.Phases; len(img.Steps) > 0 {
-		notes = append(notes, fmt.Sprintf("time: build %s, export %s, seal %s, checks %s", phrase.Seconds(t.Build), phrase.Seconds(t.Export), phrase.Seconds(t.Seal), phrase.Seconds(t.Checks)))
+
+	if len(img.Steps) > 0 {
+		add("time: %s", phrase.Phases(img.Phases))
 	}
 	for _, from := range img.Pruned {
-		notes = append(notes, "pruned "+units.Bytes(from.Bytes)+" from "+code(phrase.Origin(from.Origin)))
+		add("pruned %s from %s", units.Bytes(from.Bytes), code(phrase.Origin(from.Origin)))
 	}
-	for _, m := range img.Mounts {
-		tools = append(tools, code(m.Tool))
-	}
-	if slices.Sort(tools); len(tools) > 0 {
-		notes = append(notes, "cache mounts that a plain docker build would not have: "+strings.Join(slices.Compact(tools), ", "))
+
+	if len(img.Mounts) > 0 {
+		add("cache mounts that a plain docker build would not have: %s", mountedTools(img.Mounts))
 	}
 	for _, l := range img.LeftAlone {
-		notes = append(notes, fmt.Sprintf("left alone: %s, line %d: %s", code(l.Tool), l.Line, code(l.Reason)))
+		add("left alone: %s, line %d: %s", code(l.Tool), l.Line, code(l.Reason))
 	}
 	return notes
 }
 
+// mountedTools names each tool once, though it has a mount for each user.
+func mountedTools(mounts []report.Mount) string {
+	var tools []string
+	for _, m := range mounts {
+		tools = append(tools, code(m.Tool))
+	}
+
+	slices.Sort(tools)
+	return strings.Join(slices.Compact(tools), ", ")
+}
+
 func steps(all []report.Step) *block {
 	t := table("step", "rlrrl", "Line", "Status", "Time", "Added", "Instruction")
-	summary := units.Count(len(all), "step")
-	if slices.ContainsFunc(all, func(s report.Step) bool { return s.Critical }) {
-		summary += " (◆ marks the critical path)"
-	}
 	for _, s := range all {
 		line := strconv.Itoa(s.Line)
 		if s.Critical {
 			line = "◆ " + line
 		}
-		t.row(line, string(s.Status), phrase.Seconds(s.Seconds), phrase.Bytes(s.Bytes), instruction(s.Instruction))
+		t.addRow(line, string(s.Status), phrase.Seconds(s.Seconds), phrase.Bytes(s.Bytes), instruction(s.Instruction))
+	}
+
+	summary := units.Count(len(all), "step")
+	if slices.ContainsFunc(all, func(s report.Step) bool { return s.Critical }) {
+		summary += " (◆ marks the critical path)"
 	}
 	return t.folded(summary)
 }
@@ -139,10 +165,10 @@ func steps(all []report.Step) *block {
 func checks(img report.Image) *block {
 	t := table("check row", "lllr", "Result", "Check", "Evidence", "Time")
 	for _, c := range img.Checks {
-		t.row(status(c.Status), code(c.Name), code(c.Evidence), units.Seconds(c.Seconds))
+		t.addRow(status(c.Status), code(c.Name), code(c.Evidence), units.Seconds(c.Seconds))
 	}
 	for _, s := range img.Skipped {
-		t.row("skipped", code(s.Name), code(s.Reason), "-")
+		t.addRow("skipped", code(s.Name), code(s.Reason), "-")
 	}
 
 	summary := units.Count(len(img.Checks), "check")

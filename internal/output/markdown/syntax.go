@@ -6,6 +6,7 @@ import (
 	"github.com/layerproof/layerproof/internal/output/phrase"
 )
 
+// The most characters that are shown of a span of code, a line of details and an instruction.
 const (
 	spanLength       = 300
 	lineLength       = 600
@@ -18,6 +19,7 @@ func code(text string) string {
 	if strings.TrimSpace(text) == "" {
 		return "-"
 	}
+
 	// A reader takes one space off each end, which lets a span start or end with a backtick.
 	if strings.Trim(text, "` ") != text {
 		text = " " + text + " "
@@ -28,14 +30,16 @@ func code(text string) string {
 
 // delimiter gives a run of backticks that is longer than any in the text.
 func delimiter(text string, least int) string {
-	run := 0
+	run, longest := 0, 0
 	for _, r := range text {
-		if run++; r != '`' {
+		if r == '`' {
+			run++
+			longest = max(longest, run)
+		} else {
 			run = 0
 		}
-		least = max(least, run+1)
 	}
-	return strings.Repeat("`", least)
+	return strings.Repeat("`", max(least, longest+1))
 }
 
 func paragraph(noun, text string) *block {
@@ -48,8 +52,11 @@ func failure(title string, lines []string) *block {
 	for _, line := range lines {
 		b.rows = append(b.rows, phrase.Shorten(phrase.Inert(phrase.Escape(line)), lineLength)+"\n")
 	}
+
 	fence := delimiter(strings.Join(b.rows, ""), 3)
-	b.open, b.close, b.rowNoun = fence+"text\n", fence+"\n\n", "detail line"
+	b.open = fence + "text\n"
+	b.close = fence + "\n\n"
+	b.rowNoun = "detail line"
 	return b
 }
 
@@ -61,13 +68,13 @@ func list(noun string, items []string) *block {
 	return b
 }
 
-// table starts a table. The alignment has an l or an r for each column.
+// table starts a table, whose rows are called noun if they are cut. The alignment has an l or an r for each column.
 func table(noun, alignment string, headings ...string) *block {
 	rule := strings.NewReplacer("l", ":--|", "r", "--:|").Replace(alignment)
 	return &block{open: row(headings) + "|" + rule + "\n", close: "\n", rowNoun: noun}
 }
 
-func (b *block) row(cells ...string) { b.rows = append(b.rows, row(cells)) }
+func (b *block) addRow(cells ...string) { b.rows = append(b.rows, row(cells)) }
 
 // row escapes pipes inside code too, since a table is split into cells before any span is read.
 func row(cells []string) string {

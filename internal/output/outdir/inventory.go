@@ -92,11 +92,16 @@ func (v *inventory) checkReplaceable(name string) error {
 // isOutput reports whether Layerproof has written to the folder. A document without its companion does not count: it
 // is a copy that the user keeps, such as a baseline.
 func (v *inventory) isOutput() bool {
-	if v.exists(own) && (v.exists(lockFile) || v.exists(listing)) {
+	if v.exists(Records) && (v.exists(lockFile) || v.exists(listing)) {
 		return true
 	}
 
-	companions := map[string]string{runReport: "report.html", "compare.json": "compare.html", "size.json": "size.html", "prune.json": "images/pruned.tar"}
+	companions := map[string]string{
+		runReport:      "report.html",
+		"compare.json": "compare.html",
+		"size.json":    "size.html",
+		"prune.json":   "images/pruned.tar",
+	}
 	for document, companion := range companions {
 		if v.exists(document) && v.wrote(companion) && v.wrote(document) {
 			return true
@@ -120,7 +125,7 @@ func (v *inventory) written(dir string) []string {
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
 		switch {
-		case name == own, name == Previous && v.exists(path.Join(Previous, listing)), v.wrote(name):
+		case name == Records, name == Previous && v.exists(path.Join(Previous, listing)), v.wrote(name):
 			names = append(names, name)
 		case entry.IsDir() && slices.Contains([]string{"images", "logs", "failed"}, name):
 			inner := v.written(name)

@@ -24,15 +24,14 @@ import (
 )
 
 // Records is the folder, within an output folder, in which Layerproof keeps track of it.
-const Records = own
+const Records = ".layerproof"
 
 const (
-	own      = ".layerproof"
-	lockFile = own + "/lock"
-	staging  = own + "/new"
-	scratch  = own + "/old"
-	listing  = own + "/files"    // the last run's files, in the order in which they were written
-	receipts = own + "/receipts" // the content of every command's files
+	lockFile = Records + "/lock"
+	staging  = Records + "/new"      // files that are written, and wait for the commit
+	scratch  = Records + "/old"      // previous/, while it is being made or removed
+	listing  = Records + "/files"    // the last run's files, in the order in which they were written
+	receipts = Records + "/receipts" // a hash of each file that any command wrote; see receipt
 
 	runReport = "report.json"
 )
@@ -46,7 +45,7 @@ type Dir struct {
 	spared []string // others that outlast the commit
 
 	mu    sync.Mutex
-	files []string
+	files []string // those in staging, in the order in which they were written
 }
 
 // Open takes the folder over for a run that reads the paths in inputs. It calls waiting if another run has it.
@@ -101,7 +100,7 @@ func Resolve(name string) string {
 }
 
 func (d *Dir) acquire(ctx context.Context, waiting func()) error {
-	if err := d.root.MkdirAll(own, 0o755); err != nil {
+	if err := d.root.MkdirAll(Records, 0o755); err != nil {
 		return err
 	}
 	if err := d.touch(lockFile); err != nil {

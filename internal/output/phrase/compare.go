@@ -72,8 +72,10 @@ func Method(c report.Conditions) string {
 	if c.Edit != "" {
 		mode += " of " + c.Edit
 	}
-	return fmt.Sprintf("%s, mode %s, %s for each side in the order %s. Times are medians with %.0f%% intervals; a difference counts below p=%g (Mann-Whitney U).",
-		c.Engine, mode, units.Count(c.Runs, "run"), c.Order, c.Confidence*100, c.Alpha)
+
+	builds := fmt.Sprintf("%s, mode %s, %s for each side in the order %s.", c.Engine, mode, units.Count(c.Runs, "run"), c.Order)
+	statistics := fmt.Sprintf("Times are medians with %.0f%% intervals; a difference counts below p=%g (Mann-Whitney U).", c.Confidence*100, c.Alpha)
+	return builds + " " + statistics
 }
 
 // Contract gives one side's contract result.
@@ -92,6 +94,7 @@ func Comparison(c *report.Comparison) string {
 			fired++
 		}
 	}
+
 	title := fmt.Sprintf("%s, %s against %s", c.Project, c.B.Name, c.A.Name)
 	switch {
 	case c.Error != nil:
@@ -100,19 +103,21 @@ func Comparison(c *report.Comparison) string {
 		return fmt.Sprintf("FAIL %s: B does not meet its contract", title)
 	case fired > 0:
 		return fmt.Sprintf("FAIL %s: %s fired", title, units.Count(fired, "gate"))
-	}
-	if len(c.Gates) == 0 {
+	case len(c.Gates) == 0:
 		return fmt.Sprintf("PASS %s: compared, with no gate set", title)
+	default:
+		return fmt.Sprintf("PASS %s: %s held", title, units.Count(len(c.Gates), "gate"))
 	}
-	return fmt.Sprintf("PASS %s: %s held", title, units.Count(len(c.Gates), "gate"))
 }
 
 // Side names a side of a comparison, with its own settings.
 func Side(s report.Side) string {
-	parts := append([]string{s.Name}, s.BuildArgs...)
+	name := s.Name
 	if s.Commit != "" {
-		parts[0] += fmt.Sprintf(" (%.12s)", s.Commit)
+		name += fmt.Sprintf(" (%.12s)", s.Commit)
 	}
+
+	parts := append([]string{name}, s.BuildArgs...)
 	if !s.Caches {
 		parts = append(parts, "cache mounts off")
 	}

@@ -12,13 +12,15 @@ func Escape(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if r == utf8.RuneError && size == 1 || !unicode.IsGraphic(r) {
-			quoted := strconv.QuoteToASCII(text[:size])
-			out.WriteString(quoted[1 : len(quoted)-1])
-		} else {
-			out.WriteString(text[:size])
-		}
+		character := text[:size]
 		text = text[size:]
+
+		invalid := r == utf8.RuneError && size == 1
+		if invalid || !unicode.IsGraphic(r) {
+			quoted := strconv.QuoteToASCII(character)
+			character = quoted[1 : len(quoted)-1]
+		}
+		out.WriteString(character)
 	}
 	return out.String()
 }
@@ -27,7 +29,9 @@ func Escape(text string) string {
 func Lines(text string) []string {
 	var lines []string
 	for line := range strings.Lines(text) {
-		lines = append(lines, Escape(strings.ReplaceAll(strings.TrimRight(line, "\r\n"), "\t", "    ")))
+		line = strings.TrimRight(line, "\r\n")
+		line = strings.ReplaceAll(line, "\t", "    ")
+		lines = append(lines, Escape(line))
 	}
 	return lines
 }
@@ -44,10 +48,12 @@ func Shorten(text string, length int) string {
 func Tail(log string, count int) string {
 	lines := strings.Split(strings.TrimRight(log, "\r\n"), "\n")
 	lines = lines[max(0, len(lines)-count):]
+
 	for i, line := range lines {
-		// A progress bar draws itself again and again on one line.
+		// A progress bar draws itself again and again on one line, and only its last state is worth showing.
 		line = strings.TrimRight(line, "\r")
-		lines[i] = Shorten(line[strings.LastIndexByte(line, '\r')+1:], 400)
+		line = line[strings.LastIndexByte(line, '\r')+1:]
+		lines[i] = Shorten(line, 400)
 	}
 	return strings.Join(lines, "\n")
 }

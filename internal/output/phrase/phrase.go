@@ -53,6 +53,7 @@ func Base(b report.Base) string {
 	default:
 		text += ", from its registry"
 	}
+
 	if b.Digest != "" {
 		text += fmt.Sprintf(" (%.19s)", b.Digest)
 	}
@@ -61,7 +62,21 @@ func Base(b report.Base) string {
 
 // Sizes gives the four sizes in a line.
 func Sizes(s report.Sizes) string {
-	return fmt.Sprintf("download %s, stored %s, visible %s, hidden %s", units.Bytes(s.Download), units.Bytes(s.Stored), units.Bytes(s.Visible), units.Bytes(s.Hidden))
+	return fmt.Sprintf("download %s, stored %s, visible %s, hidden %s",
+		units.Bytes(s.Download), units.Bytes(s.Stored), units.Bytes(s.Visible), units.Bytes(s.Hidden))
+}
+
+// Phases gives the time of each phase in a line.
+func Phases(p report.Phases) string {
+	return fmt.Sprintf("build %s, export %s, seal %s, checks %s", Seconds(p.Build), Seconds(p.Export), Seconds(p.Seal), Seconds(p.Checks))
+}
+
+// Reuse says whether a published base was taken. The reference follows it.
+func Reuse(r report.Reuse) string {
+	if r.Pulled {
+		return "pulled from"
+	}
+	return "built, not pulled from"
 }
 
 // Verdict gives a run's verdict in a line, which names the project.
@@ -135,6 +150,7 @@ func Passed(img report.Image) string {
 	return tally(img.Checks, img.Skipped)
 }
 
+// tally gives "3 of 4, 1 skipped".
 func tally(checks []report.Check, skipped []report.Skipped) string {
 	passed := 0
 	for _, c := range checks {
@@ -158,7 +174,7 @@ func Seconds(s *float64) string {
 	return units.Seconds(*s)
 }
 
-// Bytes does the same for a size.
+// Bytes gives a size, or a dash for one that was not measured.
 func Bytes(n *int64) string {
 	if n == nil {
 		return "-"
