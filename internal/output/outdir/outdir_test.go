@@ -46,7 +46,7 @@ func kill(t *testing.T, d *Dir) { require.NoError(t, errors.Join(d.lock.Unlock()
 func contents(t *testing.T, dir string) map[string]string {
 	files := map[string]string{}
 	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
-		if err != nil || !e.Type().IsRegular() || strings.Contains(name, own) {
+		if err != nil || !e.Type().IsRegular() || strings.Contains(name, Records) {
 			return err
 		}
 		data, err := os.ReadFile(filepath.Join(dir, name))
@@ -152,7 +152,7 @@ func TestAUsersOwnPreviousFolderIsLeftAlone(t *testing.T) {
 }
 
 func TestNothingIsWrittenOutside(t *testing.T) {
-	for _, link := range []string{"images", "report.json", Previous, own, staging, scratch, listing, own + "/lock"} {
+	for _, link := range []string{"images", "report.json", Previous, Records, staging, scratch, listing, own + "/lock"} {
 		for _, target := range []string{"", "app.tar", "new"} {
 			dir, outside := t.TempDir(), t.TempDir()
 			require.NoError(t, os.WriteFile(filepath.Join(outside, "app.tar"), []byte("../x\n"), 0o600))

@@ -28,7 +28,7 @@ func storedFolders(t *testing.T) map[string]string {
 		require.NoError(t, os.CopyFS(dir, os.DirFS(released)))
 	}
 
-	require.NoError(t, os.RemoveAll(filepath.Join(folders["exported"], own)))
+	require.NoError(t, os.RemoveAll(filepath.Join(folders["exported"], Records)))
 	return folders
 }
 
