@@ -33,14 +33,15 @@ func Exit(document any) int {
 	return Holds
 }
 
+// ofStatus gives Holds only for a pass, so that an image that never got a verdict cannot slip through.
 func ofStatus(status report.Status) int {
 	switch status {
+	case report.Pass:
+		return Holds
 	case report.Fail:
 		return Broken
-	case report.Error:
-		return Unable
 	default:
-		return Holds
+		return Unable
 	}
 }
 

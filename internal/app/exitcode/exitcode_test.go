@@ -32,6 +32,8 @@ func TestExit(t *testing.T) {
 		{"the last image fails", runOf(report.Pass, report.Fail), 1},
 		{"an error before a failure", runOf(report.Error, report.Fail), 2},
 		{"an error after a failure", runOf(report.Fail, report.Error), 2},
+		{"an image has no verdict", runOf(report.Pass, ""), 2},
+		{"no verdict before a failure", runOf("", report.Fail), 2},
 		{"an error that belongs to no image", &report.Run{Images: runOf(report.Pass).Images, Errors: []report.Problem{{}}}, 2},
 
 		{"a comparison passes", &report.Comparison{Passed: true}, 0},
