@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -87,17 +86,21 @@ func (d *Decoder) Document(n *Node, version int, v any) {
 		d.Errorf(n.Line, "expected a mapping that starts with `version: %d`, found %s", version, n.Kind)
 		return
 	}
-	ignored := []string{"version", "$schema"}
-	for _, k := range n.Keys {
-		if strings.HasPrefix(k.Text, "x-") {
-			ignored = append(ignored, k.Text)
-		}
-	}
-	if given := n.Get("version"); given == nil {
-		d.Errorf(n.Line, `missing key "version"; add `+"`version: %d`", version)
-	} else if given.Text != strconv.Itoa(version) {
+
+	switch given := n.Get("version"); {
+	case given == nil:
+		d.Errorf(n.Line, "missing key \"version\"; add `version: %d`", version)
+	case given.Text != strconv.Itoa(version):
+		// The keys of another version would only give more mistakes.
 		d.Errorf(given.Line, "version %q is not known to this Layerproof, which reads version %d; correct it, or upgrade Layerproof", given.Text, version)
 		return
+	}
+
+	ignored := []string{"version", "$schema"}
+	for _, key := range n.Keys {
+		if strings.HasPrefix(key.Text, "x-") {
+			ignored = append(ignored, key.Text)
+		}
 	}
 	d.Decode("the file", n.Without(ignored...), v)
 }
@@ -120,6 +123,7 @@ func (d *Decoder) decode(key string, n *Node, v reflect.Value) {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
 	}
+
 	switch target := v.Addr().Interface().(type) {
 	case Decodable:
 		target.DecodeYAML(d, key, n)
@@ -128,33 +132,40 @@ func (d *Decoder) decode(key string, n *Node, v reflect.Value) {
 		d.Text(key, n, func(text string) error { return target.UnmarshalText([]byte(text)) })
 		return
 	}
+
 	switch v.Kind() {
 	case reflect.Struct:
-		if d.Expect(key, n, Map) {
-			d.fill(n, v)
-		}
+		d.decodeStruct(key, n, v)
 	case reflect.Map:
-		if !d.Expect(key, n, Map) {
-			return
-		}
-		v.Set(reflect.MakeMap(v.Type()))
-		for i, k := range n.Keys {
-			item := reflect.New(v.Type().Elem()).Elem()
-			d.decode(k.Text, n.Items[i], item)
-			d.Text(key, k, func(name string) error {
-				v.SetMapIndex(reflect.ValueOf(name), item)
-				return nil
-			})
-		}
+		d.decodeMap(key, n, v)
 	case reflect.Slice:
-		d.list(key, n, v)
+		d.decodeList(key, n, v)
 	default:
 		d.Text(key, n, func(text string) error { return setBasic(v, text) })
 	}
 }
 
-func (d *Decoder) list(key string, n *Node, v reflect.Value) {
-	if n = d.substitute(key, n); n == nil {
+func (d *Decoder) decodeMap(key string, n *Node, v reflect.Value) {
+	if !d.Expect(key, n, Map) {
+		return
+	}
+
+	v.Set(reflect.MakeMap(v.Type()))
+	for i, itemKey := range n.Keys {
+		item := reflect.New(v.Type().Elem()).Elem()
+		d.decode(itemKey.Text, n.Items[i], item)
+
+		// The key goes through Text, since it may have a variable.
+		d.Text(key, itemKey, func(name string) error {
+			v.SetMapIndex(reflect.ValueOf(name), item)
+			return nil
+		})
+	}
+}
+
+func (d *Decoder) decodeList(key string, n *Node, v reflect.Value) {
+	n = d.substitute(key, n)
+	if n == nil {
 		return
 	}
 
@@ -162,6 +173,7 @@ func (d *Decoder) list(key string, n *Node, v reflect.Value) {
 	if n.Kind != List {
 		items = []*Node{n}
 	}
+
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
 		d.decode(key, item, v.Index(i))
@@ -177,14 +189,12 @@ func (d *Decoder) substitute(key string, n *Node) *Node {
 
 // Text hands the text of a single value to set, whose error is recorded as a mistake.
 func (d *Decoder) Text(key string, n *Node, set func(string) error) {
-	if n = d.substitute(key, n); n == nil || !d.Expect(key, n, Scalar) {
+	n = d.substitute(key, n)
+	if n == nil || !d.Expect(key, n, Scalar) {
 		return
 	}
 
-	text, err := n.Text, error(nil)
-	if d.Expand != nil && !n.Verbatim {
-		text, err = d.Expand(text)
-	}
+	text, err := d.expand(n)
 	if err == nil {
 		err = set(text)
 	}
@@ -193,12 +203,20 @@ func (d *Decoder) Text(key string, n *Node, set func(string) error) {
 	}
 }
 
-var switches = map[string]bool{"true": true, "on": true, "yes": true, "false": false, "off": false, "no": false}
+func (d *Decoder) expand(n *Node) (string, error) {
+	if d.Expand == nil || n.Verbatim {
+		return n.Text, nil
+	}
+	return d.Expand(n.Text)
+}
 
+var booleans = map[string]bool{"true": true, "on": true, "yes": true, "false": false, "off": false, "no": false}
+
+// setBasic fills a bool, an int or a string.
 func setBasic(v reflect.Value, text string) error {
 	switch v.Kind() {
 	case reflect.Bool:
-		on, ok := switches[strings.ToLower(text)]
+		on, ok := booleans[strings.ToLower(text)]
 		if !ok {
 			return fmt.Errorf("expected true or false, found %q", text)
 		}
@@ -213,62 +231,4 @@ func setBasic(v reflect.Value, text string) error {
 		v.SetString(text)
 	}
 	return nil
-}
-
-type field struct {
-	reflect.StructField
-	key      string
-	required bool
-	enum     []string
-}
-
-func fieldsOf(t reflect.Type) []field {
-	var fields []field
-	for _, f := range reflect.VisibleFields(t) {
-		if key, option, _ := strings.Cut(f.Tag.Get("yaml"), ","); key != "" {
-			fields = append(fields, field{f, key, option == "required", strings.Fields(f.Tag.Get("enum"))})
-		}
-	}
-	return fields
-}
-
-// Keys lists the keys that a struct takes.
-func Keys(v any) []string {
-	var keys []string
-	for _, f := range fieldsOf(reflect.Indirect(reflect.ValueOf(v)).Type()) {
-		keys = append(keys, f.key)
-	}
-	return keys
-}
-
-func (d *Decoder) fill(n *Node, v reflect.Value) {
-	before := len(d.Problems)
-	fields, keys := fieldsOf(v.Type()), Keys(v.Addr().Interface())
-	hints := map[string]bool{}
-	for i, k := range n.Keys {
-		at := slices.Index(keys, k.Text)
-		if at < 0 {
-			hint := problem.Hint(k.Text, keys)
-			hints[hint] = true
-			d.Errorf(k.Line, "unknown key %q (%s)", k.Text, hint)
-			continue
-		}
-		f, value := fields[at], v.FieldByIndex(fields[at].Index)
-		sound := len(d.Problems)
-		d.decode(k.Text, n.Items[i], value)
-		if len(f.enum) > 0 && len(d.Problems) == sound && !slices.Contains(f.enum, value.String()) {
-			d.Errorf(n.Items[i].Line, "%s: unknown value %q (%s)", k.Text, value.String(), problem.Hint(value.String(), f.enum))
-		}
-	}
-	for _, f := range fields {
-		// A key that was mistyped is one mistake, not two.
-		if f.required && n.Get(f.key) == nil && !hints[problem.Hint(f.key, []string{f.key})] {
-			d.Errorf(n.Line, "missing key %q", f.key)
-		}
-	}
-	if validator, ok := v.Addr().Interface().(Validator); ok && len(d.Problems) == before {
-		if err := validator.Validate(); err != nil {
-			d.Errorf(n.Line, "%v", err)
-		}
-	}
 }

@@ -31,28 +31,17 @@ func schemaOf(t reflect.Type) Schema {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
+
 	switch v := reflect.New(t).Interface().(type) {
 	case Described:
 		return v.Schema()
 	case encoding.TextUnmarshaler:
 		return AnyScalar()
 	}
+
 	switch t.Kind() {
 	case reflect.Struct:
-		properties, required := Schema{}, []string{}
-		for _, f := range fieldsOf(t) {
-			s := schemaOf(f.Type)
-			if len(f.enum) > 0 {
-				s = Schema{"enum": f.enum}
-			}
-			if doc := f.Tag.Get("doc"); doc != "" {
-				s["description"] = doc
-			}
-			if properties[f.key] = s; f.required {
-				required = append(required, f.key)
-			}
-		}
-		return Schema{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
+		return structSchema(t)
 	case reflect.Map:
 		return Schema{"type": "object", "additionalProperties": schemaOf(t.Elem())}
 	case reflect.Slice:
@@ -63,6 +52,27 @@ func schemaOf(t reflect.Type) Schema {
 		return Schema{"type": []string{"integer", "string"}}
 	}
 	return AnyScalar()
+}
+
+func structSchema(t reflect.Type) Schema {
+	properties := Schema{}
+	required := []string{} // not nil, which would be written as null
+
+	for _, f := range fieldsOf(t) {
+		s := schemaOf(f.valueType)
+		if len(f.enum) > 0 {
+			s = Schema{"enum": f.enum}
+		}
+		if f.doc != "" {
+			s["description"] = f.doc
+		}
+
+		properties[f.key] = s
+		if f.required {
+			required = append(required, f.key)
+		}
+	}
+	return Schema{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
 }
 
 // EachValue calls visit with each part of a schema that describes a single value or a list.
@@ -105,10 +115,12 @@ func DocumentSchema(title string, version int, v any, edits ...func(Schema)) ([]
 		edit(s)
 	}
 
-	s["$schema"], s["title"] = "http://json-schema.org/draft-07/schema#", title
+	s["$schema"] = "http://json-schema.org/draft-07/schema#"
+	s["title"] = title
 	s["patternProperties"] = Schema{"^(x-|\\$schema$)": Schema{}}
 	s["properties"].(Schema)["version"] = Schema{"const": version, "description": "The format's version."}
 	s["required"] = append(s["required"].([]string), "version")
+
 	text, err := json.MarshalIndent(s, "", " ")
 	return append(text, '\n'), err
 }
