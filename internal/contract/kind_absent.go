@@ -9,24 +9,27 @@ import (
 	"github.com/layerproof/layerproof/internal/units"
 )
 
-type absent struct {
+// absentCheck says that paths do not exist: by default in any layer, since a file that was deleted still ships.
+type absentCheck struct {
 	common
 	Paths  []pattern `yaml:"absent,required" doc:"Paths or globs that must not exist. A dangling symlink exists."`
 	Scope  string    `yaml:"scope" enum:"layers final" doc:"Where to look: in every layer, which is the default, or in the final view."`
 	Except []pattern `yaml:"except" doc:"Paths or globs that may exist, with all that is beneath them."`
 }
 
-func (a *absent) subject() string { return list(a.Paths) }
+func (a *absentCheck) subject() string { return list(a.Paths) }
 
-func (a *absent) Validate() error {
+func (a *absentCheck) Validate() error {
 	return cmp.Or(needs("absent", len(a.Paths)), checkForbiddable("absent", a.Paths), checkLeavesSome(a.Except, a.Paths))
 }
 
-func (a *absent) finalOnly() bool { return a.Scope == "final" }
+func (a *absentCheck) finalOnly() bool { return a.Scope == "final" }
 
-func (a *absent) evaluate(e *evaluation) error {
+func (a *absentCheck) evaluate(e *evaluation) error {
 	excepted := e.nodes(a.Except)
 	reported, spared := nodeSet{}, nodeSet{}
+
+	// A folder is reported once, and not again for each match within it.
 	for _, p := range a.Paths {
 		for _, n := range a.matches(e, p) {
 			if excepted.covers(n) {
@@ -55,7 +58,7 @@ func (a *absent) evaluate(e *evaluation) error {
 	return nil
 }
 
-func (a *absent) matches(e *evaluation, p pattern) []*index.Node {
+func (a *absentCheck) matches(e *evaluation, p pattern) []*index.Node {
 	if !a.finalOnly() {
 		return e.tree.GlobHistory(string(p))
 	}
@@ -67,7 +70,7 @@ func (a *absent) matches(e *evaluation, p pattern) []*index.Node {
 	return nodes
 }
 
-func (a *absent) blame(e *evaluation, n *index.Node) {
+func (a *absentCheck) blame(e *evaluation, n *index.Node) {
 	expected := "nothing in any layer"
 	if a.finalOnly() {
 		expected = "nothing"
@@ -81,7 +84,8 @@ func (a *absent) blame(e *evaluation, n *index.Node) {
 			}
 
 			blamed := life
-			blamed.Layer, blamed.HiddenBy = w.layer, w.hiddenBy
+			blamed.Layer = w.layer
+			blamed.HiddenBy = w.hiddenBy
 			e.blame(&blamed, expected, found)
 		}
 	}
@@ -89,7 +93,7 @@ func (a *absent) blame(e *evaluation, n *index.Node) {
 
 // lives lists what has been at a path, oldest first. A folder that several layers add to is one, from the first of
 // them to the layer that deleted it.
-func (a *absent) lives(n *index.Node) []index.File {
+func (a *absentCheck) lives(n *index.Node) []index.File {
 	if a.finalOnly() {
 		life := *n.Final()
 		for f := life.Previous; continues(f, &life); f = f.Previous {
@@ -110,6 +114,7 @@ func (a *absent) lives(n *index.Node) []index.File {
 	return lives
 }
 
+// continues reports whether the later folder only adds to the earlier one.
 func continues(earlier, later *index.File) bool {
 	return earlier != nil && earlier.Type == index.Dir && later.Type == index.Dir && earlier.HiddenBy == later.Layer
 }
@@ -122,7 +127,7 @@ type write struct {
 
 // writes lists the layers that filled a folder, since the line to mend is seldom the one that made it. For anything
 // else, and for a folder without files, it gives the layer that brought it.
-func (a *absent) writes(life index.File) []write {
+func (a *absentCheck) writes(life index.File) []write {
 	own := []write{{life.Layer, life.HiddenBy, life.Size}}
 	if life.Type != index.Dir {
 		return own

@@ -12,7 +12,8 @@ import (
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
-type access struct {
+// accessCheck says what a user can and cannot do with paths, as the kernel would decide it.
+type accessCheck struct {
 	common
 	Paths  []pattern `yaml:"access,required" doc:"Paths or globs. Symlinks are followed, and every folder on the way counts."`
 	User   nonEmpty  `yaml:"user" doc:"The default is the image's user."`
@@ -22,7 +23,14 @@ type access struct {
 
 type right string
 
-var rightBits = map[right]uint16{"read": 4, "write": 2, "execute": 1}
+// These are the bits of one octal digit of a mode.
+const (
+	readBit    = 4
+	writeBit   = 2
+	executeBit = 1
+)
+
+var rightBits = map[right]uint16{"read": readBit, "write": writeBit, "execute": executeBit}
 
 func (r *right) UnmarshalText(text []byte) error {
 	*r = right(text)
@@ -36,13 +44,13 @@ func (*right) Schema() yamlfile.Schema {
 	return yamlfile.Schema{"enum": []string{"read", "write", "execute"}}
 }
 
-func (a *access) subject() string { return list(a.Paths) }
+func (a *accessCheck) subject() string { return list(a.Paths) }
 
-func (a *access) Validate() error {
+func (a *accessCheck) Validate() error {
 	return cmp.Or(needs("access", len(a.Paths)), needs("`can` with `cannot`", len(a.Can)+len(a.Cannot)))
 }
 
-func (a *access) evaluate(e *evaluation) error {
+func (a *accessCheck) evaluate(e *evaluation) error {
 	db, err := e.accounts()
 	if err != nil {
 		return err
@@ -53,7 +61,7 @@ func (a *access) evaluate(e *evaluation) error {
 		return err
 	}
 
-	v := visitor{e: e, db: db, name: user, id: id}
+	v := accessUser{e: e, db: db, name: user, id: id}
 	var seen []string
 	for _, p := range a.Paths {
 		for _, name := range e.find(p, "it to exist") {
@@ -76,25 +84,26 @@ func (a *access) evaluate(e *evaluation) error {
 	return nil
 }
 
-// visitor is the user whose rights are tested.
-type visitor struct {
+// accessUser is the user whose rights are tested.
+type accessUser struct {
 	e    *evaluation
 	db   account.DB
 	name string
 	id   account.Identity
 }
 
-func (v visitor) modeAndOwner(f *index.File) string {
+func (v accessUser) modeAndOwner(f *index.File) string {
 	return fmt.Sprintf("mode %s and owner %s", mode(f.Mode), ownerOf(v.db, f))
 }
 
 // test holds one path to the rules, and says what decided.
-func (a *access) test(v visitor, name *index.File, way string) string {
+func (a *accessCheck) test(v accessUser, name *index.File, way string) string {
 	e := v.e
 
+	// closed is the first folder on the way that the user cannot enter.
 	var closed *index.File
 	f, err := e.tree.Resolve(way, e.tree.Top(), true, func(dir *index.File) {
-		if closed == nil && !allows(dir, v.id, rightBits["execute"]) {
+		if closed == nil && !allows(dir, v.id, executeBit) {
 			closed = dir
 		}
 	})
@@ -126,35 +135,53 @@ func (a *access) test(v visitor, name *index.File, way string) string {
 // allows follows the kernel, for a process with a container's default capabilities.
 func allows(f *index.File, id account.Identity, bit uint16) bool {
 	acl := f.More().Xattrs["system.posix_acl_access"]
+
 	switch {
 	case id.UID == 0:
-		return bit != 1 || f.Type == index.Dir || f.Mode&0o111 != 0
+		// Root can do anything, except execute a file that no one can.
+		return bit != executeBit || f.Type == index.Dir || f.Mode&0o111 != 0
 	case id.UID == f.UID:
 		return f.Mode>>6&bit != 0
-	case len(acl) > 4 && f.Mode&0o070 != 0:
-		return aclAllows([]byte(acl[4:]), f, id, bit)
+	case len(acl) > aclHeaderSize && f.Mode&0o070 != 0:
+		return aclAllows([]byte(acl[aclHeaderSize:]), f, id, bit)
 	case slices.Contains(id.Groups, f.GID):
 		return f.Mode>>3&bit != 0
 	}
 	return f.Mode&bit != 0
 }
 
-// aclAllows reads entries of a tag, rights and an id, in which users come before groups. The mode's group bits are the mask.
+// An access control list is a header, and then entries of a tag, rights and an id. Users come before groups.
+const (
+	aclHeaderSize = 4
+	aclEntrySize  = 8
+
+	aclNamedUser   = 2
+	aclOwningGroup = 4
+	aclNamedGroup  = 8
+)
+
+// aclAllows decides for a user who does not own the file.
 func aclAllows(entries []byte, f *index.File, id account.Identity, bit uint16) bool {
-	const namedUser, owningGroup, namedGroup = 2, 4, 8
+	mask := f.Mode >> 3 // with an ACL, the group's bits are the most that an entry can grant
+
 	inGroup := false
-	for ; len(entries) >= 8; entries = entries[8:] {
-		tag, who := binary.LittleEndian.Uint16(entries), binary.LittleEndian.Uint32(entries[4:])
-		granted := binary.LittleEndian.Uint16(entries[2:])&(f.Mode>>3)&bit != 0
+	for ; len(entries) >= aclEntrySize; entries = entries[aclEntrySize:] {
+		tag := binary.LittleEndian.Uint16(entries)
+		rights := binary.LittleEndian.Uint16(entries[2:])
+		who := binary.LittleEndian.Uint32(entries[4:])
+		granted := rights&mask&bit != 0
+
 		switch {
-		case tag == namedUser && who == id.UID:
+		case tag == aclNamedUser && who == id.UID:
 			return granted
-		case tag == owningGroup && slices.Contains(id.Groups, f.GID), tag == namedGroup && slices.Contains(id.Groups, who):
-			inGroup = true
+		case tag == aclOwningGroup && slices.Contains(id.Groups, f.GID), tag == aclNamedGroup && slices.Contains(id.Groups, who):
 			if granted {
 				return true
 			}
+			inGroup = true
 		}
 	}
+
+	// The rights of others are only for a user whom no entry names.
 	return !inGroup && f.Mode&bit != 0
 }

@@ -16,6 +16,7 @@ const (
 	groupFile  = "/etc/group"
 )
 
+// accountCheck is about a user or a group in the image's /etc/passwd or /etc/group.
 type accountCheck struct {
 	common
 	Account bareName          `yaml:"account,required" doc:"The name or number of a user or a group."`

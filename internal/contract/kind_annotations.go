@@ -7,19 +7,20 @@ import (
 	"slices"
 )
 
-type annotations struct {
+// annotationsCheck is about the annotations of the image's index or manifest.
+type annotationsCheck struct {
 	common
 	Want map[string]setting `yaml:"annotations,required" doc:"Each annotation's value, null for unset, or rules such as {contains: x}."`
 	Of   string             `yaml:"of" enum:"index manifest" doc:"Whose annotations. The default is the index if the image has one, and otherwise its manifest."`
 }
 
-func (a *annotations) subject() string { return list(slices.Sorted(maps.Keys(a.Want))) }
+func (a *annotationsCheck) subject() string { return list(slices.Sorted(maps.Keys(a.Want))) }
 
-func (a *annotations) Validate() error {
+func (a *annotationsCheck) Validate() error {
 	return cmp.Or(needs("annotations", len(a.Want)), checkUnsetNames("annotations", a.Want))
 }
 
-func (a *annotations) evaluate(e *evaluation) error {
+func (a *annotationsCheck) evaluate(e *evaluation) error {
 	if a.Of != "manifest" {
 		listing, err := e.listing()
 		if err != nil {

@@ -12,14 +12,15 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-type base struct {
+// baseCheck says that the image starts with the layers of another.
+type baseCheck struct {
 	common
 	Refs oneOf[string] `yaml:"base,required" doc:"The pinned reference, or the image of the project, whose layers the image must start with."`
 }
 
-func (b *base) subject() string { return b.Refs.String() }
+func (b *baseCheck) subject() string { return b.Refs.String() }
 
-func (b *base) Validate() error {
+func (b *baseCheck) Validate() error {
 	for _, ref := range b.Refs {
 		if _, err := dockerref.ParseNormalizedNamed(ref); err != nil {
 			return fmt.Errorf("base: %q is not a reference that a FROM could name: %w", ref, err)
@@ -28,7 +29,8 @@ func (b *base) Validate() error {
 	return nil
 }
 
-func (b *base) evaluate(e *evaluation) error {
+// evaluate passes as soon as one reference matches, so it holds the findings and errors of the others back until then.
+func (b *baseCheck) evaluate(e *evaluation) error {
 	have := e.Image.OCI().Config.RootFS.DiffIDs
 
 	var findings []report.Finding
@@ -64,10 +66,10 @@ func (b *base) evaluate(e *evaluation) error {
 }
 
 func (e *evaluation) baseLayers(ref string) ([]digest.Digest, error) {
-	if e.Base == nil {
+	if e.subject.Base == nil {
 		return nil, errors.New("the image was given without a way to read its base")
 	}
-	return e.Base(e.ctx, ref)
+	return e.subject.Base(e.ctx, ref)
 }
 
 // sharedLayers counts how far the image starts with the given layers. Its diff IDs were verified as it was indexed.

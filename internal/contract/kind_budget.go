@@ -9,7 +9,8 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-type budget struct {
+// budgetCheck limits the image's sizes, and its number of layers.
+type budgetCheck struct {
 	common
 	Most struct {
 		Download *byteCount `yaml:"download" doc:"The compressed layers."`
@@ -23,9 +24,9 @@ type budget struct {
 	WithoutBase bool      `yaml:"without_base" doc:"true leaves out the layers of the image's base."`
 }
 
-func (b *budget) subject() string { return "" }
+func (b *budgetCheck) subject() string { return "" }
 
-func (b *budget) Validate() error {
+func (b *budgetCheck) Validate() error {
 	if reflect.ValueOf(b.Most).IsZero() {
 		return errors.New("the budget has no limit; give one, such as `download: 300MB`")
 	}
@@ -35,12 +36,13 @@ func (b *budget) Validate() error {
 	return checkLeavesSome(b.Except, []pattern{"/**"})
 }
 
-func (b *budget) evaluate(e *evaluation) error {
+func (b *budgetCheck) evaluate(e *evaluation) error {
 	layers, err := b.layers(e)
 	if err != nil {
 		return err
 	}
 
+	// A layer that the image has twice is downloaded once.
 	downloaded := map[string]bool{}
 	testTotal(e, "download", b.Most.Download, layers, func(l report.Layer) int64 {
 		if downloaded[l.Digest] {
@@ -57,7 +59,7 @@ func (b *budget) evaluate(e *evaluation) error {
 }
 
 // layers gives the sizes of the layers that count, less what is excepted.
-func (b *budget) layers(e *evaluation) ([]report.Layer, error) {
+func (b *budgetCheck) layers(e *evaluation) ([]report.Layer, error) {
 	layers := e.Image.LayerSizes()
 	excepted := e.nodes(b.Except)
 	for _, c := range e.Image.Contents() {
@@ -97,7 +99,8 @@ func testTotal(e *evaluation, name string, most *byteCount, layers []report.Laye
 		size := byteCount(of(l))
 		sum += size
 		if size > largest {
-			largest, blamed = size, &l.Origin
+			largest = size
+			blamed = &l.Origin
 		}
 	}
 
@@ -108,7 +111,7 @@ func testTotal(e *evaluation, name string, most *byteCount, layers []report.Laye
 	}
 }
 
-func (b *budget) testLayers(e *evaluation, layers []report.Layer) {
+func (b *budgetCheck) testLayers(e *evaluation, layers []report.Layer) {
 	if most := b.Most.Layers; most != nil {
 		e.saw("%s of %d", units.Count(len(layers), "layer"), *most)
 		if len(layers) > *most {

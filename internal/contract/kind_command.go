@@ -7,27 +7,26 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/moby/buildkit/util/system"
-
 	"github.com/layerproof/layerproof/internal/image/index"
 )
 
-type command struct {
+// commandCheck says which commands are on the image's PATH, and where they lead.
+type commandCheck struct {
 	common
 	Names    []bareName    `yaml:"command,required" doc:"Names to look up on the image's PATH."`
 	Resolves oneOf[string] `yaml:"resolves" doc:"The executable that each must lead to, or none. The default is any."`
 }
 
-func (c *command) forbids() bool { return slices.Equal(c.Resolves, []string{"none"}) }
+func (c *commandCheck) forbids() bool { return slices.Equal(c.Resolves, []string{"none"}) }
 
-func (c *command) subject() string {
+func (c *commandCheck) subject() string {
 	if c.forbids() {
 		return list(c.Names) + " not on PATH"
 	}
 	return list(c.Names)
 }
 
-func (c *command) Validate() error {
+func (c *commandCheck) Validate() error {
 	for _, target := range c.Resolves {
 		if target != "none" && !path.IsAbs(target) {
 			return errors.New("`resolves` takes an absolute path, or none")
@@ -45,39 +44,10 @@ func (c *command) Validate() error {
 	return needs("command", len(c.Names))
 }
 
-// searchPath is the image's PATH, or else the one that container runtimes set.
-func (s Subject) searchPath() string {
-	if value, ok := s.Image.Env("PATH"); ok {
-		return value
-	}
-	return system.DefaultPathEnvUnix
-}
-
-// lookPath gives the first executable of that name, and the name under which it was found.
-func (s Subject) lookPath(name string) (program, link *index.File) {
-	tree := s.Image.Tree()
-	for dir := range strings.SplitSeq(s.searchPath(), ":") {
-		candidate := s.absolute(dir) + "/" + name
-		if f, err := tree.Stat(candidate); err == nil && f.Type == index.Regular && f.Mode&0o111 != 0 {
-			link, _ := tree.Lstat(candidate) // it was just followed
-			return f, link
-		}
-	}
-	return nil, nil
-}
-
-// absolute gives a path as a process of the image would take it.
-func (s Subject) absolute(name string) string {
-	if path.IsAbs(name) {
-		return name
-	}
-	return path.Join("/", s.Image.OCI().Config.Config.WorkingDir, name)
-}
-
-func (c *command) evaluate(e *evaluation) error {
+func (c *commandCheck) evaluate(e *evaluation) error {
 	var missing []bareName
 	for _, name := range c.Names {
-		program, link := e.lookPath(string(name))
+		program, link := lookPath(e.Image, string(name))
 		if program == nil {
 			missing = append(missing, name)
 		} else {
@@ -87,19 +57,19 @@ func (c *command) evaluate(e *evaluation) error {
 	}
 
 	if missing != nil {
-		e.saw("no %s in %s", oneOf[bareName](missing), e.searchPath())
+		e.saw("no %s in %s", oneOf[bareName](missing), searchPath(e.Image))
 	}
 	return nil
 }
 
 // checkNoLookalike refuses to find a command missing while PATH has one that resembles it.
 func (e *evaluation) checkNoLookalike(name bareName) error {
-	for dir := range strings.SplitSeq(e.searchPath(), ":") {
-		for _, f := range e.tree.Glob(index.Quote(e.absolute(dir)) + "/*") {
+	for dir := range strings.SplitSeq(searchPath(e.Image), ":") {
+		for _, f := range e.tree.Glob(index.Quote(absolutePath(e.Image, dir)) + "/*") {
 			if !name.resembles(f.Node.Name()) {
 				continue
 			}
-			if program, _ := e.lookPath(f.Node.Name()); program != nil {
+			if program, _ := lookPath(e.Image, f.Node.Name()); program != nil {
 				return errResembles(name, f.Node.Name())
 			}
 		}
@@ -107,7 +77,7 @@ func (e *evaluation) checkNoLookalike(name bareName) error {
 	return nil
 }
 
-func (c *command) test(e *evaluation, name string, program, link *index.File) {
+func (c *commandCheck) test(e *evaluation, name string, program, link *index.File) {
 	leadsThere := func(target string) bool {
 		want, _ := e.tree.Stat(target)
 		return target != "none" && want == program
@@ -117,7 +87,7 @@ func (c *command) test(e *evaluation, name string, program, link *index.File) {
 	case program == nil && slices.Contains(c.Resolves, "none"):
 		e.abort(e.checkNoLookalike(bareName(name)))
 	case program == nil:
-		e.miss("", name+" on PATH", "no executable of that name in "+e.searchPath())
+		e.miss("", name+" on PATH", "no executable of that name in "+searchPath(e.Image))
 	case c.forbids():
 		e.blame(link, "no "+name+" on PATH", "an executable")
 	case !c.Resolves.allows(leadsThere):

@@ -14,7 +14,8 @@ import (
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
-type config struct {
+// configCheck is about the image's config: its user, entrypoint, variables and so on.
+type configCheck struct {
 	common
 	Want struct {
 		User        oneOf[imageUser]   `yaml:"user"`
@@ -44,9 +45,9 @@ func (u *imageUser) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node
 
 func (u imageUser) String() string { return strconv.Quote(string(u)) }
 
-func (c *config) subject() string { return "" }
+func (c *configCheck) subject() string { return "" }
 
-func (c *config) Validate() error {
+func (c *configCheck) Validate() error {
 	want := c.Want
 	want.Env, want.Labels = nil, nil
 	if reflect.ValueOf(want).IsZero() && len(c.Want.Env)+len(c.Want.Labels) == 0 {
@@ -55,7 +56,7 @@ func (c *config) Validate() error {
 	return cmp.Or(checkUnsetNames("env", c.Want.Env), checkUnsetNames("labels", c.Want.Labels))
 }
 
-func (c *config) evaluate(e *evaluation) error {
+func (c *configCheck) evaluate(e *evaluation) error {
 	have, want := e.Image.OCI().Config.Config, c.Want
 
 	var healthcheck []string
@@ -106,7 +107,7 @@ func ports(given []string) string {
 }
 
 // wantStart adds rules about how the image starts. An empty text or a nil list adds none.
-func (c *config) wantStart(user, workdir string, entrypoint, cmd *argv) {
+func (c *configCheck) wantStart(user, workdir string, entrypoint, cmd *argv) {
 	if user != "" {
 		c.Want.User = oneOf[imageUser]{imageUser(user)}
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/layerproof/layerproof/internal/units"
 )
 
-type content struct {
+// contentCheck holds what files contain to the rules for a text.
+type contentCheck struct {
 	common
 	textRules
 	Paths  []pattern `yaml:"content,required" doc:"Files or globs. Symlinks are followed."`
@@ -19,9 +20,9 @@ type content struct {
 	literal bool // container-structure-test has no globs
 }
 
-func (c *content) subject() string { return list(c.Paths) }
+func (c *contentCheck) subject() string { return list(c.Paths) }
 
-func (c *content) Validate() error {
+func (c *contentCheck) Validate() error {
 	if c.count() == 0 {
 		return errors.New("the content has no rule; give one, such as `contains` or `json`")
 	}
@@ -41,7 +42,7 @@ type reading struct {
 
 func (r *reading) meetsRules() bool { return len(r.broken)+len(r.unsure) == 0 }
 
-func (c *content) evaluate(e *evaluation) error {
+func (c *contentCheck) evaluate(e *evaluation) error {
 	files, err := c.files(e)
 	if err != nil {
 		return err
@@ -60,7 +61,7 @@ func (c *content) evaluate(e *evaluation) error {
 	return nil
 }
 
-func (c *content) files(e *evaluation) ([]*index.File, error) {
+func (c *contentCheck) files(e *evaluation) ([]*index.File, error) {
 	var files []*index.File
 	excepted := e.nodes(c.Except)
 	for _, p := range c.Paths {
@@ -98,7 +99,7 @@ func (c *content) files(e *evaluation) ([]*index.File, error) {
 	return files, nil
 }
 
-func (c *content) find(e *evaluation, p pattern, glob bool) ([]*index.File, error) {
+func (c *contentCheck) find(e *evaluation, p pattern, glob bool) ([]*index.File, error) {
 	if !glob {
 		return e.findExactly(p, "a file"), nil
 	}
@@ -113,7 +114,7 @@ func (c *content) find(e *evaluation, p pattern, glob bool) ([]*index.File, erro
 	return e.tree.Glob(string(p)), nil
 }
 
-func (c *content) conclude(e *evaluation, readings []reading) {
+func (c *contentCheck) conclude(e *evaluation, readings []reading) {
 	var bytes int64
 	met := 0
 	for _, r := range readings {
@@ -141,7 +142,7 @@ func (c *content) conclude(e *evaluation, readings []reading) {
 	}
 }
 
-func (c *content) report(e *evaluation, r reading) {
+func (c *contentCheck) report(e *evaluation, r reading) {
 	if c.Match == "none" {
 		if r.meetsRules() {
 			e.blame(r.file, "no file to meet the rules", "that this one does")

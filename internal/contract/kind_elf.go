@@ -13,6 +13,7 @@ import (
 	"github.com/layerproof/layerproof/internal/units"
 )
 
+// elfCheck says that programs are built for the right processor, and that their libraries are there.
 type elfCheck struct {
 	common
 	Paths        []pattern           `yaml:"elf,required" doc:"Programs or libraries, or globs, which skip other files. Symlinks are followed."`

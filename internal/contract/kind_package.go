@@ -14,6 +14,7 @@ import (
 	"github.com/layerproof/layerproof/internal/units"
 )
 
+// packageCheck is about installed packages, as their package managers recorded them.
 type packageCheck struct {
 	common
 	Names     []packageName   `yaml:"package,required" doc:"Package names, or patterns with *."`
@@ -45,7 +46,7 @@ func (c *packageCheck) evaluate(e *evaluation) error {
 
 	packages := slices.DeleteFunc(slices.Clone(all), func(p image.Package) bool { return !inScope(p.Ecosystem, p.Record) })
 	unread := slices.DeleteFunc(e.Image.UnreadDatabases(all), func(d image.Database) bool { return !inScope(d.Manager, d.File) })
-	e.saw("%s read%s", census(packages), c.where())
+	e.saw("%s read%s", countByEcosystem(packages), c.where())
 	for _, database := range unread {
 		e.saw("%s packages not read", database.Manager)
 	}
@@ -138,7 +139,8 @@ func (c *packageCheck) test(e *evaluation, p image.Package, copies int) error {
 		wanted += " " + c.Version.String()
 
 		var err error
-		if inRange, err = c.Version.Has(p.Ecosystem, p.Version); err != nil {
+		inRange, err = c.Version.Has(p.Ecosystem, p.Version)
+		if err != nil {
 			return fmt.Errorf("the %s package %s in %s: %w", p.Ecosystem, p.Name, p.Record.Node.Path(), err)
 		}
 	}
@@ -159,8 +161,8 @@ func (c *packageCheck) test(e *evaluation, p image.Package, copies int) error {
 
 func describePackage(p image.Package) string { return strings.TrimSpace(p.Name + " " + p.Version) }
 
-// census gives "dpkg 212, npm 840 and Python 96 packages".
-func census(packages []image.Package) string {
+// countByEcosystem gives "dpkg 212, npm 840 and Python 96 packages".
+func countByEcosystem(packages []image.Package) string {
 	count := map[string]int{}
 	for _, p := range packages {
 		count[p.Ecosystem]++

@@ -17,6 +17,7 @@ import (
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
+// pathCheck says that paths exist in the final view, and what they are.
 type pathCheck struct {
 	common
 	Paths        []pattern                  `yaml:"path,required" doc:"Paths or globs that must exist. The last component is not followed."`
@@ -43,6 +44,7 @@ func (t *fileType) UnmarshalText(text []byte) error {
 
 func (*fileType) Schema() yamlfile.Schema { return yamlfile.Schema{"enum": fileTypes} }
 
+// checksum is a SHA-256 in lower-case hexadecimal.
 type checksum string
 
 func (c *checksum) UnmarshalText(text []byte) error {
@@ -56,22 +58,30 @@ func (c *checksum) UnmarshalText(text []byte) error {
 func (c *pathCheck) subject() string { return list(c.Paths) }
 
 func (c *pathCheck) Validate() error {
-	if (c.Size != nil || c.SHA256 != nil) && !c.narrowTo("file") || c.Target != nil && !c.narrowTo("symlink") {
-		return errors.New("`size` and `sha256` are for a file, and `target` for a symlink; for a folder's size, use `tree`")
+	if c.Size != nil || c.SHA256 != nil {
+		if err := c.narrowTo("file"); err != nil {
+			return err
+		}
 	}
-	if slices.Contains(slices.Concat(c.Capabilities...), -1) {
+	if c.Target != nil {
+		if err := c.narrowTo("symlink"); err != nil {
+			return err
+		}
+	}
+
+	if slices.Contains(slices.Concat(c.Capabilities...), allCapabilities) {
 		return errors.New("capabilities must be listed by name")
 	}
 	return needs("path", len(c.Paths))
 }
 
-// narrowTo sets the type that a rule implies. It reports false if the check allows another.
-func (c *pathCheck) narrowTo(implied fileType) bool {
+// narrowTo sets the type that a rule implies. It is a mistake if the check allows another.
+func (c *pathCheck) narrowTo(implied fileType) error {
 	if slices.ContainsFunc(c.Type, func(t fileType) bool { return t != implied }) {
-		return false
+		return errors.New("`size` and `sha256` are for a file, and `target` for a symlink; for a folder's size, use `tree`")
 	}
 	c.Type = oneOf[fileType]{implied}
-	return true
+	return nil
 }
 
 func (c *pathCheck) evaluate(e *evaluation) error {
@@ -99,15 +109,15 @@ func (c *pathCheck) evaluate(e *evaluation) error {
 	case 0:
 		e.saw("%s in the final view, none matched", units.Count(e.paths().Final, "path"))
 	case 1:
-		e.saw("%s", c.portray(files[0]))
+		e.saw("%s", c.summarize(files[0]))
 	default:
-		e.saw("%s, of which %s", units.Count(len(files), "path"), c.portray(files[0]))
+		e.saw("%s, of which %s", units.Count(len(files), "path"), c.summarize(files[0]))
 	}
 	return nil
 }
 
-// portray gives "/bin/su is a file of 72.0 kB with mode 4755 and owner 0:0".
-func (c *pathCheck) portray(f *index.File) string {
+// summarize gives "/bin/su is a file of 72.0 kB with mode 4755 and owner 0:0".
+func (c *pathCheck) summarize(f *index.File) string {
 	what := describe(f)
 	if f.Type == index.Regular {
 		what += " of " + units.Bytes(f.Size)
@@ -155,7 +165,7 @@ func (c *pathCheck) testChecksum(e *evaluation, f *index.File) {
 	}
 
 	hash := sha256.New()
-	e.stream(f, func() io.WriteCloser { return closer{hash, func() {}} })
+	e.stream(f, func() io.WriteCloser { return writeCloser{hash, func() {}} })
 	e.then(func() {
 		if sum := hex.EncodeToString(hash.Sum(nil)); !is(c.SHA256, checksum(sum)) {
 			e.blame(f, "sha256 "+c.SHA256.String(), sum)
@@ -173,9 +183,13 @@ func permitted(f *index.File) uint64 {
 func capabilityNames(set uint64) string {
 	var names []string
 	for n := range 64 {
-		if set&(1<<n) != 0 && n < len(helper.Capabilities) {
+		if set&(1<<n) == 0 {
+			continue
+		}
+
+		if n < len(helper.Capabilities) {
 			names = append(names, helper.Capabilities[n])
-		} else if set&(1<<n) != 0 {
+		} else {
 			names = append(names, fmt.Sprint(n))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 // PlatformsKind is the kind of the check that is about all of an image's platforms together.
 const PlatformsKind = "platforms"
 
+// platformsCheck is about the list of platforms that the image is one of.
 type platformsCheck struct {
 	common
 	Want oneOf[[]platform] `yaml:"platforms,required" doc:"The exact platforms of the image as a whole. Attestations do not count."`
@@ -50,8 +51,8 @@ func (c *platformsCheck) evaluate(e *evaluation) error {
 }
 
 func (e *evaluation) listing() (oci.Listing, error) {
-	if e.Listing == nil {
+	if e.subject.Listing == nil {
 		return oci.Listing{}, errors.New("the image was given without its index, so its other platforms are not known")
 	}
-	return e.Listing(e.ctx)
+	return e.subject.Listing(e.ctx)
 }

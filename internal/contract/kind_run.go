@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-type run struct {
+// runCheck is a probe that runs one command in a new container.
+type runCheck struct {
 	common
 	container
 	process
@@ -16,10 +17,14 @@ type run struct {
 	Stdin      string `yaml:"stdin"`
 }
 
-func (r *run) subject() string { return strings.Join(strings.Fields(strings.Join(r.Args, " ")), " ") }
+// subject is on one line, even if the command has a script of several.
+func (r *runCheck) subject() string {
+	return strings.Join(strings.Fields(strings.Join(r.Args, " ")), " ")
+}
 
-func (r *run) Validate() error { return cmp.Or(needs("run", len(r.Args)), r.validate()) }
+func (r *runCheck) Validate() error { return cmp.Or(needs("run", len(r.Args)), r.container.validate()) }
 
-func (r *run) evaluate(e *evaluation) error {
-	return r.perform(e, []act{runAct(r.script(e, slices.Concat(r.Entrypoint, r.Args), r.Stdin), r.expectation)})
+func (r *runCheck) evaluate(e *evaluation) error {
+	command := r.process.script(e, slices.Concat(r.Entrypoint, r.Args), r.Stdin)
+	return r.container.perform(e, []action{runAction(command, r.expectation)})
 }

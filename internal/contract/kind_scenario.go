@@ -4,16 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/units"
-	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
-type scenario struct {
+// scenarioCheck is a probe of several steps, such as to start the entrypoint, wait for its port and stop it.
+type scenarioCheck struct {
 	common
 	container
 	process
@@ -21,73 +19,9 @@ type scenario struct {
 	Entrypoint argv   `yaml:"entrypoint" doc:"Takes the place of the image's entrypoint and cmd. [] stands for none."`
 }
 
-// A stepKind is one sort of step.
-type stepKind interface {
-	act(e *evaluation, s *scenario) (act, error)
-}
+func (s *scenarioCheck) subject() string { return "of " + units.Count(len(s.Steps), "step") }
 
-var stepKinds = map[string]func() stepKind{
-	"run":     func() stepKind { return &runStep{} },
-	"start":   func() stepKind { return &startStep{} },
-	"wait":    func() stepKind { return &waitStep{} },
-	"signal":  func() stepKind { return &signalStep{} },
-	"stop":    func() stepKind { return &stopStep{} },
-	"restart": func() stepKind { return &restartStep{} },
-	"process": func() stepKind { return &processStep{} },
-	"path":    func() stepKind { return &fileStep{kind: &pathCheck{}} },
-	"tree":    func() stepKind { return &fileStep{kind: &tree{}} },
-	"absent":  func() stepKind { return &fileStep{kind: &absent{}} },
-	"content": func() stepKind { return &fileStep{kind: &content{}} },
-}
-
-type step struct {
-	kind stepKind
-	verb string
-	line int
-}
-
-func (s *step) DecodeYAML(d *yamlfile.Decoder, _ string, n *yamlfile.Node) {
-	if !d.Expect("a step", n, yamlfile.Map) {
-		return
-	}
-
-	for _, k := range n.Keys {
-		if stepKinds[k.Text] != nil {
-			*s = step{kind: stepKinds[k.Text](), verb: k.Text, line: n.Line}
-			d.Decode(k.Text, n, s.kind)
-			return
-		}
-	}
-
-	first := ""
-	if len(n.Keys) > 0 {
-		first = n.Keys[0].Text
-	}
-	d.Errorf(n.Line, "unknown step %q (%s)", first, problem.Hint(first, slices.Sorted(maps.Keys(stepKinds))))
-}
-
-func (*step) Schema() yamlfile.Schema {
-	var forms []yamlfile.Schema
-	for _, verb := range slices.Sorted(maps.Keys(stepKinds)) {
-		var form any = stepKinds[verb]()
-		if files, ok := form.(*fileStep); ok {
-			form = files.kind
-		}
-		forms = append(forms, yamlfile.SchemaOf(form))
-	}
-	return yamlfile.OneOf(forms...)
-}
-
-func (s step) isStart() bool { return s.verb == "start" }
-
-// needsStart reports whether the step is about the entrypoint.
-func (s step) needsStart() bool {
-	return slices.Contains([]string{"wait", "signal", "stop", "restart", "process"}, s.verb)
-}
-
-func (s *scenario) subject() string { return "of " + units.Count(len(s.Steps), "step") }
-
-func (s *scenario) Validate() error {
+func (s *scenarioCheck) Validate() error {
 	s.Network = cmp.Or(s.Network, "none")
 
 	for _, step := range s.Steps {
@@ -101,30 +35,30 @@ func (s *scenario) Validate() error {
 	if s.Entrypoint != nil && !slices.ContainsFunc(s.Steps, step.isStart) {
 		return errors.New("no step starts the entrypoint; add `start: []`")
 	}
-	return cmp.Or(needs("scenario", len(s.Steps)), s.validate())
+	return cmp.Or(needs("scenario", len(s.Steps)), s.container.validate())
 }
 
-func (s *scenario) evaluate(e *evaluation) error {
-	var acts []act
+func (s *scenarioCheck) evaluate(e *evaluation) error {
+	var actions []action
 	for i, step := range s.Steps {
 		label := fmt.Sprintf("step %d (line %d): ", i+1, step.line)
-		a, err := step.kind.act(e, s)
+		a, err := step.kind.action(e, s)
 		if err != nil {
 			return fmt.Errorf("%s%w", label, err)
 		}
 		a.label = label
-		acts = append(acts, a)
+		actions = append(actions, a)
 	}
 
 	if slices.ContainsFunc(s.Steps, step.isStart) {
-		acts = append(acts, watchAct())
+		actions = append(actions, watchAction())
 	}
-	return s.perform(e, acts)
+	return s.container.perform(e, actions)
 }
 
-// watchAct keeps a scenario from passing although its entrypoint has failed.
-func watchAct() act {
-	return act{
+// watchAction keeps a scenario from passing although its entrypoint has failed.
+func watchAction() action {
+	return action{
 		Action: helper.Action{Watch: true},
 		label:  "after the last step: ",
 		goal:   "the entrypoint to keep running, or to exit with 0",

@@ -12,25 +12,26 @@ import (
 	"github.com/layerproof/layerproof/internal/units"
 )
 
-type secrets struct {
+// secretsCheck searches every layer, the config and the history for credentials.
+type secretsCheck struct {
 	common
 	None     string    `yaml:"secrets,required" enum:"none" doc:"No private key, token or credentials file may be in any layer, the config or the history."`
 	Allow    []pattern `yaml:"allow" doc:"Paths or globs that may hold one, with all that is beneath them."`
 	AllowEnv []string  `yaml:"allow_env" doc:"Variables, build arguments and labels that may hold one."`
 }
 
-func (*secrets) subject() string { return "" }
+func (*secretsCheck) subject() string { return "" }
 
 const noSecret = "no secret"
 
-func (s *secrets) evaluate(e *evaluation) error {
+func (s *secretsCheck) evaluate(e *evaluation) error {
 	s.searchConfig(e)
 	s.searchHistory(e)
 	s.searchFiles(e)
 	return nil
 }
 
-func (s *secrets) searchConfig(e *evaluation) {
+func (s *secretsCheck) searchConfig(e *evaluation) {
 	config := e.Image.OCI().Config.Config
 
 	search := func(name, value string) {
@@ -55,7 +56,7 @@ func (s *secrets) searchConfig(e *evaluation) {
 	}
 }
 
-func (s *secrets) searchHistory(e *evaluation) {
+func (s *secretsCheck) searchHistory(e *evaluation) {
 	for i, entry := range e.Image.OCI().Config.History {
 		if kind := secretscan.InCommand(entry.CreatedBy+"\n"+entry.Comment, s.AllowEnv); kind != "" {
 			e.miss("", noSecret, fmt.Sprintf("%s in entry %d of the history", kind, i+1))
@@ -64,7 +65,7 @@ func (s *secrets) searchHistory(e *evaluation) {
 }
 
 // searchFiles reads every layer, since a file that a later one deletes still ships.
-func (s *secrets) searchFiles(e *evaluation) {
+func (s *secretsCheck) searchFiles(e *evaluation) {
 	allowed := e.nodes(s.Allow)
 
 	var files []*index.File
@@ -85,7 +86,7 @@ func (s *secrets) searchFiles(e *evaluation) {
 	for i, f := range files {
 		e.stream(f, func() io.WriteCloser {
 			scanner := secretscan.NewScanner(f.Node.Path())
-			return closer{scanner, func() { kinds[i] = scanner.Found() }}
+			return writeCloser{scanner, func() { kinds[i] = scanner.Found() }}
 		})
 	}
 

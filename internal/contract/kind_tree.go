@@ -17,7 +17,8 @@ type modeBits struct {
 	Require mode `yaml:"require" doc:"Mode bits that each must have, in octal."`
 }
 
-type tree struct {
+// treeCheck holds a folder, and all that is beneath it, to the same rules.
+type treeCheck struct {
 	common
 	modeBits
 	Paths    []pattern    `yaml:"tree,required" doc:"Folders. The rules hold for each, and for all that is beneath it."`
@@ -32,16 +33,13 @@ type tree struct {
 	Except   []pattern    `yaml:"except" doc:"Paths or globs that the rules skip, with all that is beneath them."`
 }
 
-func (t *tree) subject() string { return list(t.Paths) }
+func (t *treeCheck) subject() string { return list(t.Paths) }
 
-func forbidden(allowed *bool) bool { return allowed != nil && !*allowed }
-
-func (t *tree) Validate() error {
-	none := modeBits{}
-	if t.Owner == nil && t.modeBits == none && t.Files == none && t.Dirs == none && t.Entries == nil && t.Size == nil &&
-		!forbidden(t.Symlinks) && !forbidden(t.Dangling) && !forbidden(t.Escaping) {
+func (t *treeCheck) Validate() error {
+	if !t.hasRule() {
 		return errors.New("the tree has no rule; give one, such as `owner` or `forbid`, or use `path` to say that it exists")
 	}
+
 	for i, name := range t.Entries {
 		t.Entries[i] = strings.TrimSuffix(name, "/")
 		if strings.Contains(t.Entries[i], "/") {
@@ -51,7 +49,14 @@ func (t *tree) Validate() error {
 	return cmp.Or(needs("tree", len(t.Paths)), checkLeavesSome(t.Except, t.Paths))
 }
 
-func (t *tree) evaluate(e *evaluation) error {
+func (t *treeCheck) hasRule() bool {
+	none := modeBits{}
+	aboutModes := t.modeBits != none || t.Files != none || t.Dirs != none
+	aboutLinks := forbidden(t.Symlinks) || forbidden(t.Dangling) || forbidden(t.Escaping)
+	return aboutModes || aboutLinks || t.Owner != nil || t.Entries != nil || t.Size != nil
+}
+
+func (t *treeCheck) evaluate(e *evaluation) error {
 	testOwner, err := e.ownerTest(t.Owner)
 	if err != nil {
 		return err
@@ -139,7 +144,7 @@ func (t treeTally) String() string {
 		units.Count(t.folders, "folder"), units.Count(t.files, "file"), units.Bytes(int64(t.bytes)), units.Count(t.symlinks, "symlink"))
 }
 
-func (t *tree) testFile(e *evaluation, top *index.Node, f *index.File) {
+func (t *treeCheck) testFile(e *evaluation, top *index.Node, f *index.File) {
 	if f.Type == index.Symlink {
 		t.testLink(e, top, f)
 	} else {
@@ -147,17 +152,19 @@ func (t *tree) testFile(e *evaluation, top *index.Node, f *index.File) {
 	}
 }
 
-func (t *tree) testEntries(e *evaluation, top *index.File, excepted nodeSet) {
+func (t *treeCheck) testEntries(e *evaluation, top *index.File, excepted nodeSet) {
 	if t.Entries == nil {
 		return
 	}
+
 	listed := slices.Sorted(slices.Values(t.Entries))
 	for _, n := range top.Node.Children() {
-		if _, ok := slices.BinarySearch(listed, n.Name()); !ok && n.Final() != nil && !excepted[n] {
-			f := n.Final()
+		_, isListed := slices.BinarySearch(listed, n.Name())
+		if f := n.Final(); f != nil && !isListed && !excepted[n] {
 			e.blame(f, "only the listed entries", describe(f))
 		}
 	}
+
 	for _, name := range t.Entries {
 		if top.Node.Child(name).Final() == nil {
 			e.miss(path.Join(top.Node.Path(), name), "this listed entry", "nothing")
@@ -165,11 +172,12 @@ func (t *tree) testEntries(e *evaluation, top *index.File, excepted nodeSet) {
 	}
 }
 
-func (t *tree) testMode(e *evaluation, f *index.File) {
+func (t *treeCheck) testMode(e *evaluation, f *index.File) {
 	own := t.Files
 	if f.Type == index.Dir {
 		own = t.Dirs
 	}
+
 	if forbid := t.Forbid | own.Forbid; mode(f.Mode)&forbid != 0 {
 		e.blame(f, "none of the mode bits "+forbid.String(), mode(f.Mode).String())
 	}
@@ -178,17 +186,19 @@ func (t *tree) testMode(e *evaluation, f *index.File) {
 	}
 }
 
-func (t *tree) testLink(e *evaluation, top *index.Node, f *index.File) {
+func (t *treeCheck) testLink(e *evaluation, top *index.Node, f *index.File) {
 	if forbidden(t.Symlinks) {
 		e.blame(f, "no symlink", describe(f))
 		return
 	}
+
 	// A link that leads nowhere escapes if the last folder on its way is outside.
 	var reached *index.Node
 	target, err := e.tree.Resolve(f.Node.Path(), e.tree.Top(), true, func(dir *index.File) { reached = dir.Node })
 	if err == nil {
 		reached = target.Node
 	}
+
 	switch {
 	case err != nil && forbidden(t.Dangling):
 		e.blame(f, "no dangling symlink", describe(f)+": "+err.Error())

@@ -14,21 +14,21 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// act is an action of a probe, and how to judge it.
-type act struct {
+// action is one thing that the helper does in a probe's container, and how to judge its outcome.
+type action struct {
 	helper.Action
 	// label tells it from the others of a scenario, and goal is what it is to achieve.
 	label, goal string
 	expect      *expectation
 	// evidence says what an outcome showed.
 	evidence func(helper.Outcome) string
-	// inspect, if set, reports the findings and the evidence of an act that looks into the container.
+	// inspect, if set, reports the findings and the evidence of an action that looks into the container.
 	inspect func(helper.Outcome) error
 }
 
-// runAct runs a command as process 1 of a new container, as `docker run` does.
-func runAct(p *helper.Process, x expectation) act {
-	return act{
+// runAction runs a command as process 1 of a new container, as `docker run` does.
+func runAction(p *helper.Process, x expectation) action {
+	return action{
 		Action: helper.Action{Run: p},
 		goal:   fmt.Sprintf("%s to start and to end within %s", filepath.Base(p.Args[0]), p.Timeout),
 		expect: &x,
@@ -40,19 +40,19 @@ func runAct(p *helper.Process, x expectation) act {
 
 func elapsed(o helper.Outcome) string { return units.Seconds(o.Elapsed.Seconds()) }
 
-// perform runs the acts in one container. It judges them up to the first that falls short, since the rest build on it.
-func (c *container) perform(e *evaluation, acts []act) error {
-	acts = append(c.writes(), acts...)
+// perform runs the actions in one container. It judges them up to the first that falls short, since the rest build on it.
+func (c *container) perform(e *evaluation, actions []action) error {
+	actions = append(c.writes(), actions...)
 
 	script := helper.Probe{Init: c.Init}
-	for _, a := range acts {
+	for _, a := range actions {
 		if a.expect != nil {
 			a.Exit = a.expect.exit()
 		}
 		script.Actions = append(script.Actions, a.Action)
 	}
 
-	outcomes, err := e.Probe(e.ctx, e.result.Name, script, c.confinement(e))
+	outcomes, err := e.subject.Probe(e.ctx, e.result.Name, script, c.confinement(e))
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (c *container) perform(e *evaluation, acts []act) error {
 		e.saw("%s", c.imitation())
 	}
 
-	for i, a := range acts {
+	for i, a := range actions {
 		if i >= len(outcomes) {
 			return errors.New("the probe ended before its last step")
 		}
@@ -80,8 +80,8 @@ func (c *container) perform(e *evaluation, acts []act) error {
 	return nil
 }
 
-// record gives the check the act's evidence and findings.
-func (a act) record(e *evaluation, o helper.Outcome) error {
+// record gives the check the action's evidence and findings.
+func (a action) record(e *evaluation, o helper.Outcome) error {
 	breaches, err := a.judge(e, o)
 	if err != nil {
 		return err
@@ -101,15 +101,15 @@ func (a act) record(e *evaluation, o helper.Outcome) error {
 	for n, b := range breaches {
 		finding := report.Finding{Path: strings.TrimSuffix(a.label, ": "), Expected: b.expected, Found: b.found}
 		if n == len(breaches)-1 {
-			finding.Output = output(o)
+			finding.Output = outputTail(o)
 		}
 		e.report(finding)
 	}
 	return nil
 }
 
-// inspectAndLabel names the step in each finding of the act.
-func (a act) inspectAndLabel(e *evaluation, o helper.Outcome) error {
+// inspectAndLabel names the step in each finding of the action.
+func (a action) inspectAndLabel(e *evaluation, o helper.Outcome) error {
 	before := len(e.result.Findings)
 	err := a.inspect(o)
 	for i := before; i < len(e.result.Findings); i++ {
@@ -119,11 +119,12 @@ func (a act) inspectAndLabel(e *evaluation, o helper.Outcome) error {
 	return err
 }
 
-func (a act) judge(e *evaluation, o helper.Outcome) ([]breach, error) {
+// judge gives the ways in which an outcome falls short.
+func (a action) judge(e *evaluation, o helper.Outcome) ([]breach, error) {
 	switch {
 	case o.Error != "":
 		return nil, errors.New(o.Error)
-	case o.Foreign && e.Foreign():
+	case o.Foreign && e.subject.Foreign():
 		return nil, engine.ErrForeign
 	case o.Unmet != "":
 		return []breach{{a.goal, "that " + o.Unmet}}, nil
@@ -135,10 +136,14 @@ func (a act) judge(e *evaluation, o helper.Outcome) ([]breach, error) {
 	return a.expect.test(o)
 }
 
-func output(o helper.Outcome) string {
+// outputTail gives the last lines that a command printed, for a finding.
+func outputTail(o helper.Outcome) string {
+	const mostBytes, mostLines = 32 << 10, 15
+
 	var parts []string
 	for _, stream := range [][]byte{o.Stdout, o.Stderr} {
-		if tail := phrase.Tail(secretscan.Redact(string(stream[max(0, len(stream)-32<<10):])), 15); tail != "" {
+		end := string(stream[max(0, len(stream)-mostBytes):])
+		if tail := phrase.Tail(secretscan.Redact(end), mostLines); tail != "" {
 			parts = append(parts, tail)
 		}
 	}

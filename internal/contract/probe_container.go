@@ -21,16 +21,18 @@ type container struct {
 	Files    map[string]file `yaml:"files" doc:"Files to bring in, by path: each a text, or {content or from, mode, owner}. from may name a folder."`
 }
 
+// probe makes each kind that embeds container a probeKind.
 func (*container) probe() {}
 
 func (c *container) validate() error {
-	inMemory := []string{"/dev/shm"}
+	var inMemory []string
 	for _, t := range c.Tmpfs {
-		if slices.Contains(inMemory[1:], string(t.spec.Path)) {
+		if slices.Contains(inMemory, string(t.spec.Path)) {
 			return fmt.Errorf("tmpfs: %s is listed twice; remove one", t.spec.Path)
 		}
 		inMemory = append(inMemory, string(t.spec.Path))
 	}
+	inMemory = append(inMemory, "/dev/shm") // which every container has
 
 	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
 		if !path.IsAbs(name) {
@@ -67,7 +69,8 @@ func (c *container) confinement(e *evaluation) helper.Confinement {
 	return confinement
 }
 
-// imitation is the evidence of a probe that had no container of its own.
+// imitation is the evidence of a probe for which the engine did not let the helper make a container of its own. It says
+// how that differs from `docker run`.
 func (c *container) imitation() string {
 	text := "without security.insecure the helper was process 1"
 	if !c.Init {

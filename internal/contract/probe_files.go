@@ -111,9 +111,9 @@ func readFolder(folder fs.FS) ([]helper.File, error) {
 	return entries, err
 }
 
-// writes gives the acts that bring the probe's files in, folders before what they hold.
-func (c *container) writes() []act {
-	var acts []act
+// writes gives the actions that bring the probe's files in, folders before what they hold.
+func (c *container) writes() []action {
+	var actions []action
 	for _, target := range slices.Sorted(maps.Keys(c.Files)) {
 		f := c.Files[target]
 		for _, entry := range f.entries {
@@ -122,8 +122,8 @@ func (c *container) writes() []act {
 			if f.spec.Mode != nil && !entry.Folder {
 				entry.Mode = uint32(*f.spec.Mode)
 			}
-			acts = append(acts, act{Action: helper.Action{Write: &entry}})
+			actions = append(actions, action{Action: helper.Action{Write: &entry}})
 		}
 	}
-	return acts
+	return actions
 }

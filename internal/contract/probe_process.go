@@ -20,9 +20,6 @@ type process struct {
 	NoNewPrivileges bool              `yaml:"no_new_privileges"`
 }
 
-// allCapabilities is how `all` is read.
-const allCapabilities capability = -1
-
 // within fills in what a step leaves to its scenario.
 func (p process) within(outer process) process {
 	env := map[string]string{}
@@ -69,7 +66,7 @@ func namedCapabilities(list []capability) helper.CapabilitySet {
 
 // environment is the image's, as a container runtime would give it.
 func (e *evaluation) environment() map[string]string {
-	env := map[string]string{"PATH": e.searchPath()}
+	env := map[string]string{"PATH": searchPath(e.Image)}
 	for _, kv := range e.Image.OCI().Config.Config.Env {
 		name, value, _ := strings.Cut(kv, "=")
 		env[name] = value

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
@@ -41,7 +43,12 @@ func parseYAML(text []byte) (*yamlfile.Node, error) {
 }
 
 func parseJSON(text []byte) (*yamlfile.Node, error) {
-	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	// The decoder drops a byte order mark. It mends invalid UTF-8, as encoding/json does.
+	text, err := unicode.UTF8BOM.NewDecoder().Bytes(text)
+	if err != nil {
+		return nil, errSyntax
+	}
+
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 

@@ -170,7 +170,7 @@ func (m *matcher) testLength(have *yamlfile.Node) (string, error) {
 type member struct{ value }
 
 func (m *member) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
-	if n = follow(d, key, n); n == nil {
+	if n = resolveReference(d, key, n); n == nil {
 		return
 	}
 	if n.Kind == yamlfile.Map && len(n.Keys) == 0 {

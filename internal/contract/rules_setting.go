@@ -55,9 +55,13 @@ func checkUnsetNames(key string, settings map[string]setting) error {
 		if err := checkName(name); err != nil {
 			return fmt.Errorf("%s: %w", key, err)
 		}
-		if before, after, ok := strings.Cut(strings.Replace(name, ":", "=", 1), "="); ok && (key == "env" || strings.Contains(name, "=")) {
+
+		// YAML reads {A=1} and {A:1} as a key without a value. A label's name may have a colon, but a variable's may not.
+		before, after, hasValue := strings.Cut(strings.Replace(name, ":", "=", 1), "=")
+		if hasValue && (key == "env" || strings.Contains(name, "=")) {
 			return fmt.Errorf("%s: %q is read as a name that must be unset; write `%s: %s`", key, name, before, after)
 		}
+
 		if bareName(name).isGlob() {
 			return fmt.Errorf("%s: %q is a glob, and only exact names can be forbidden; list them", key, name)
 		}

@@ -66,8 +66,10 @@ func (r *textRules) wantText(text string) { r.Equals = oneOf[wholeText]{{text: t
 // breach is a rule that a text breaks. It holds nothing of the text.
 type breach struct{ expected, found string }
 
+// quote gives a text fit for a finding.
 func quote(text string) string { return strconv.Quote(phrase.Shorten(secretscan.Redact(text), 100)) }
 
+// brief gives a value fit for a finding.
 func brief(n *yamlfile.Node) string { return phrase.Shorten(secretscan.Redact(show(n)), 100) }
 
 // test gives the rules that a text breaks. One that cannot be applied, such as `json` to a syntax error, is among them.
@@ -76,7 +78,8 @@ func (r *textRules) test(text []byte) []breach {
 	return append(broken, unsure...)
 }
 
-// judge is test for a caller to whom a breach is good news, and who must know which are certain.
+// judge is test, with the rules that could not be applied kept apart. `match: none` needs that: there a broken rule
+// lets the check pass, and one that could not be applied must not.
 func (r *textRules) judge(text []byte) (broken, unsure []breach) {
 	brokenJSON, unsureJSON := testValues(jsonFormat, r.JSON, text)
 	brokenYAML, unsureYAML := testValues(yamlFormat, r.YAML, text)
@@ -176,10 +179,12 @@ func (f fragment) String() string { return quote(string(f)) }
 
 type regex struct{ *regexp.Regexp }
 
-func (r *regex) UnmarshalText(text []byte) (err error) {
-	if r.Regexp, err = regexp.Compile(string(text)); err != nil {
+func (r *regex) UnmarshalText(text []byte) error {
+	compiled, err := regexp.Compile(string(text))
+	if err != nil {
 		return fmt.Errorf("%w; patterns are in RE2 syntax", err)
 	}
+	r.Regexp = compiled
 	return nil
 }
 
@@ -204,6 +209,7 @@ func (r *regex) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
 // assertion is what can keep a pattern that matches the empty text from matching within every other.
 var assertion = regexp.MustCompile(`\^.*\$|\\[AzbB]|[^|(]\^|\$[^|)]`)
 
+// matchesAnything reports whether no text could fail the pattern.
 func (r *regex) matchesAnything() bool {
 	return !assertion.MatchString(r.String()) && r.MatchString("") && r.MatchString("\x00")
 }

@@ -21,9 +21,9 @@ type value struct {
 
 func (*value) Schema() yamlfile.Schema { return yamlfile.Schema{} }
 
-// commonKeys are the words of matchers that documents use as keys too. A mapping of these that is no valid matcher,
+// ambiguousKeys are the words of matchers that documents use as keys too. A mapping of these that is no valid matcher,
 // such as {version: latest}, is taken as written.
-var commonKeys = []string{"version", "length", "from", "field"}
+var ambiguousKeys = []string{"version", "length", "from", "field"}
 
 func (v *value) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
 	if !isMatcher(n) && !isReference(n) {
@@ -38,7 +38,7 @@ func (v *value) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
 	switch mistakes := d.Problems[before:]; {
 	case len(mistakes) == 0:
 		v.decodeAsWritten(d, key, n)
-	case len(n.Without(commonKeys...).Keys) == 0:
+	case len(n.Without(ambiguousKeys...).Keys) == 0:
 		*v = value{misspelt: mistakes[0].Message}
 		d.Problems = d.Problems[:before]
 		v.decodeItems(d, key, n)
@@ -89,7 +89,7 @@ func expanded(d *yamlfile.Decoder, key string, n *yamlfile.Node) *yamlfile.Node 
 type exactValue struct{ value }
 
 func (v *exactValue) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
-	if n = follow(d, key, n); n != nil {
+	if n = resolveReference(d, key, n); n != nil {
 		v.decodeAsWritten(d, key, n)
 	}
 }

@@ -27,7 +27,7 @@ func (f *fileStep) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node)
 			d.Errorf(k.Line, "a step cannot have `%s`; give it to the scenario", k.Text)
 		}
 	}
-	if a, ok := f.kind.(*absent); ok {
+	if a, ok := f.kind.(*absentCheck); ok {
 		if a.Scope == "layers" {
 			d.Errorf(n.Line, "a running container has no layers to look in; remove `scope`")
 		}
@@ -35,8 +35,8 @@ func (f *fileStep) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node)
 	}
 }
 
-func (f *fileStep) act(e *evaluation, _ *scenario) (act, error) {
-	return act{
+func (f *fileStep) action(e *evaluation, _ *scenarioCheck) (action, error) {
+	return action{
 		Action:  helper.Action{List: f.selections()},
 		goal:    "to list the container's files",
 		inspect: func(o helper.Outcome) error { return f.judge(e, o.Files) },
@@ -50,12 +50,12 @@ func (f *fileStep) selections() []helper.Selection {
 	case *pathCheck:
 		paths = k.Paths
 		wanted.Content = len(k.SHA256) > 0
-	case *tree:
+	case *treeCheck:
 		paths, except = k.Paths, k.Except
 		wanted.Beneath = true
-	case *absent:
+	case *absentCheck:
 		paths, except = k.Paths, k.Except
-	case *content:
+	case *contentCheck:
 		paths, except = k.Paths, k.Except
 		wanted.Content = true
 	}
@@ -63,7 +63,7 @@ func (f *fileStep) selections() []helper.Selection {
 	selections := selectEach(paths, wanted)
 	selections = append(selections, selectEach(except, helper.Selection{})...)
 	// These give owners their names.
-	return append(selections, selectEach([]pattern{"/etc/passwd", "/etc/group"}, helper.Selection{Content: true})...)
+	return append(selections, selectEach([]pattern{passwdFile, groupFile}, helper.Selection{Content: true})...)
 }
 
 func selectEach(patterns []pattern, wanted helper.Selection) []helper.Selection {
@@ -117,6 +117,7 @@ func (f *fileStep) judge(e *evaluation, files []helper.Entry) error {
 	if err != nil {
 		return err
 	}
+
 	result := evaluateAll(e.ctx, Subject{Image: img}, []*check{{kind: f.kind, kindName: f.verb}})[0]
 	if result.Error != "" {
 		return errors.New(result.Error)

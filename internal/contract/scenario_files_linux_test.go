@@ -63,14 +63,14 @@ func TestAStepIsJudgedAsIfEveryFileWereListed(t *testing.T) {
 	} {
 		contract, err := Parse("c.yaml", []byte("version: 1\nchecks: [{scenario: [{"+text+"}]}]"))
 		require.NoError(t, err, text)
-		step := contract.checks[0].kind.(*scenario).Steps[0].kind.(*fileStep)
+		step := contract.checks[0].kind.(*scenarioCheck).Steps[0].kind.(*fileStep)
 
 		judge := func(selections []helper.Selection) report.Check {
 			files, err := helper.ListFiles(root, selections)
 			require.NoError(t, err, text)
 
 			result := report.Check{Status: report.Pass}
-			e := &evaluation{survey: &survey{}, ctx: t.Context(), result: &result}
+			e := &evaluation{ctx: t.Context(), result: &result}
 			require.NoError(t, step.judge(e, files), text)
 			return result
 		}

@@ -29,7 +29,9 @@ func (p *processStep) Validate() error {
 		return fmt.Errorf("%q is a pattern, and a process is found by its exact name; give that", name)
 	case slices.Contains(p.Capabilities, allCapabilities):
 		return errors.New("capabilities must be listed by name")
-	case p.Count == nil:
+	}
+
+	if p.Count == nil {
 		p.Count = &interval[int]{bounds[int]{Min: new(1)}}
 	}
 
@@ -45,8 +47,8 @@ func (p *processStep) Validate() error {
 	return nil
 }
 
-func (p *processStep) act(e *evaluation, _ *scenario) (act, error) {
-	return act{
+func (p *processStep) action(e *evaluation, _ *scenarioCheck) (action, error) {
+	return action{
 		Action:  helper.Action{Processes: true},
 		goal:    "a running container to look for " + string(p.Name) + " in",
 		inspect: func(o helper.Outcome) error { return p.judge(e, o) },

@@ -22,9 +22,12 @@ type runStep struct {
 
 func (r *runStep) Validate() error { return needs("run", len(r.Args)) }
 
-func (r *runStep) act(e *evaluation, s *scenario) (act, error) {
-	a := runAct(r.within(s.process).script(e, r.Args, r.Stdin), r.expectation)
-	a.Action = helper.Action{Exec: a.Run}
+func (r *runStep) action(e *evaluation, s *scenarioCheck) (action, error) {
+	command := r.process.within(s.process).script(e, r.Args, r.Stdin)
+
+	// It is judged as a run check is, but runs beside the entrypoint instead of as process 1.
+	a := runAction(command, r.expectation)
+	a.Action = helper.Action{Exec: command}
 	return a, nil
 }
 
@@ -35,7 +38,7 @@ type startStep struct {
 }
 
 // command follows Docker, where another entrypoint also does away with the image's cmd.
-func (start *startStep) command(e *evaluation, s *scenario) []string {
+func (start *startStep) command(e *evaluation, s *scenarioCheck) []string {
 	for _, entrypoint := range []argv{start.Entrypoint, s.Entrypoint} {
 		if entrypoint != nil {
 			return slices.Concat(entrypoint, start.Args)
@@ -49,19 +52,20 @@ func (start *startStep) command(e *evaluation, s *scenario) []string {
 	return slices.Concat(config.Entrypoint, start.Args)
 }
 
-func (start *startStep) act(e *evaluation, s *scenario) (act, error) {
+func (start *startStep) action(e *evaluation, s *scenarioCheck) (action, error) {
 	args := start.command(e, s)
 	if len(args) == 0 {
-		return act{}, errors.New("there is neither an entrypoint nor a cmd; give `start` a command")
+		return action{}, errors.New("there is neither an entrypoint nor a cmd; give `start` a command")
 	}
 
-	return act{
+	return action{
 		Action:   helper.Action{Start: start.within(s.process).script(e, args, "")},
 		goal:     args[0] + " to start",
 		evidence: func(o helper.Outcome) string { return "started " + args[0] + " as " + o.User },
 	}, nil
 }
 
+// condition is what a wait step waits for.
 type condition struct {
 	Port int       `yaml:"port" doc:"The container listens on this port, and accepts connections on 127.0.0.1 or ::1."`
 	URL  string    `yaml:"url" doc:"A URL answers with a 2xx status."`
@@ -74,13 +78,19 @@ func (c *condition) Validate() error {
 	if len(given) != 1 {
 		return errors.New("wait needs exactly one of `port`, `url`, `log` and `exit`")
 	}
-	if u, err := url.Parse(c.URL); c.URL != "" && (err != nil || u.Host == "" || !strings.HasPrefix(u.Scheme, "http")) {
+
+	if c.URL != "" && !isHTTPURL(c.URL) {
 		return fmt.Errorf("%q is not a URL like http://127.0.0.1:8080/health", c.URL)
 	}
 	if c.Port < 0 || c.Port > 65535 {
 		return fmt.Errorf("%d is not a port", c.Port)
 	}
 	return nil
+}
+
+func isHTTPURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Host != "" && strings.HasPrefix(u.Scheme, "http")
 }
 
 func (c condition) String() string {
@@ -100,13 +110,13 @@ type waitStep struct {
 	Timeout duration  `yaml:"timeout" doc:"The default is 1m."`
 }
 
-func (w *waitStep) act(_ *evaluation, s *scenario) (act, error) {
+func (w *waitStep) action(_ *evaluation, s *scenarioCheck) (action, error) {
 	wait := &helper.Wait{Port: w.Until.Port, URL: w.Until.URL, Exit: w.Until.Exit != nil, Timeout: cmp.Or(w.Timeout, s.Timeout).orDefault()}
 	if w.Until.Log != nil {
 		wait.Log = w.Until.Log.String()
 	}
 
-	a := act{
+	a := action{
 		Action:   helper.Action{Wait: wait},
 		goal:     fmt.Sprintf("%s within %s", w.Until, wait.Timeout),
 		evidence: func(o helper.Outcome) string { return fmt.Sprintf("waited %s for %s", elapsed(o), w.Until) },
@@ -122,9 +132,9 @@ type signalStep struct {
 	Signal string `yaml:"signal,required" enum:"HUP INT QUIT KILL USR1 USR2 TERM WINCH" doc:"Sent to process 1, which ignores a signal that it does not handle."`
 }
 
-func (s *signalStep) act(*evaluation, *scenario) (act, error) {
+func (s *signalStep) action(*evaluation, *scenarioCheck) (action, error) {
 	number, err := signalNumber(s.Signal)
-	return act{
+	return action{
 		Action:   helper.Action{Signal: number},
 		goal:     "a process to send " + s.Signal + " to",
 		evidence: func(helper.Outcome) string { return "sent " + s.Signal },
@@ -169,15 +179,15 @@ func (s *stopStep) Validate() error {
 	return nil
 }
 
-func (s *stopStep) act(e *evaluation, _ *scenario) (act, error) {
+func (s *stopStep) action(e *evaluation, _ *scenarioCheck) (action, error) {
 	name := cmp.Or(e.Image.OCI().Config.Config.StopSignal, "SIGTERM")
 	number, err := signalNumber(name)
 	if err != nil {
-		return act{}, fmt.Errorf("%w; correct the image's STOPSIGNAL", err)
+		return action{}, fmt.Errorf("%w; correct the image's STOPSIGNAL", err)
 	}
 
 	stop := &helper.Stop{Signal: number, Timeout: cmp.Or(time.Duration(s.Timeout), 10*time.Second)}
-	return act{
+	return action{
 		Action:   helper.Action{Stop: stop},
 		goal:     fmt.Sprintf("an exit within %s of %s", stop.Timeout, name),
 		evidence: func(o helper.Outcome) string { return fmt.Sprintf("stopped by %s after %s", name, elapsed(o)) },
@@ -195,8 +205,8 @@ func (r *restartStep) Validate() error {
 	return nil
 }
 
-func (*restartStep) act(*evaluation, *scenario) (act, error) {
-	return act{
+func (*restartStep) action(*evaluation, *scenarioCheck) (action, error) {
+	return action{
 		Action:   helper.Action{Restart: true},
 		goal:     "to kill the entrypoint and to start it again",
 		evidence: func(helper.Outcome) string { return "restarted" },

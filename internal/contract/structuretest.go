@@ -42,6 +42,7 @@ func (p *pair) Validate() error {
 	return err
 }
 
+// structureTests gives the tests of a container-structure-test file as checks.
 func structureTests(d *yamlfile.Decoder, n *yamlfile.Node) []*check {
 	var f structureFile
 	d.Decode("the file", normalizeStructureFile(d, n), &f)
@@ -87,6 +88,7 @@ func structureTests(d *yamlfile.Decoder, n *yamlfile.Node) []*check {
 	return checks
 }
 
+// literal is a path as that tool takes it: from the root, and never as a glob.
 func literal(name string) pattern { return pattern(path.Join("/", name)) }
 
 // variables is an environment, as container-structure-test expands $NAME from it.

@@ -67,23 +67,23 @@ func (t *commandTest) evaluate(e *evaluation) error {
 	env := variablesWith(e, t.Env)
 	p := t.defaults.within(process{Env: env, Timeout: structureTimeout})
 
-	var acts []act
+	var actions []action
 	for i, setup := range t.Setup {
-		a := runAct(p.script(e, setup, ""), expectation{})
+		a := runAction(p.script(e, setup, ""), expectation{})
 		a.label = fmt.Sprintf("setup %d: ", i+1)
-		acts = append(acts, a)
+		actions = append(actions, a)
 	}
 
 	args := slices.Concat(t.Command.words, []string(t.Args))
 	for i, arg := range args {
 		args[i] = env.expand(arg)
 	}
-	acts = append(acts, runAct(p.script(e, args, ""), expectation{
+	actions = append(actions, runAction(p.script(e, args, ""), expectation{
 		Exit:   new(exitCode(strconv.Itoa(t.ExitCode))),
 		Stdout: &textRules{Matches: t.ExpectedOutput, NotMatches: t.ExcludedOutput},
 		Stderr: &textRules{Matches: t.ExpectedError, NotMatches: t.ExcludedError},
 	}))
 
 	c := container{Files: t.files}
-	return c.perform(e, acts)
+	return c.perform(e, actions)
 }

@@ -109,8 +109,8 @@ type contentTest struct {
 	Excluded []regex `yaml:"excludedContents"`
 }
 
-func (t *contentTest) content() *content {
-	return &content{
+func (t *contentTest) content() *contentCheck {
+	return &contentCheck{
 		Paths:     []pattern{literal(t.Path)},
 		textRules: textRules{Matches: t.Expected, NotMatches: t.Excluded},
 		literal:   true,
@@ -127,7 +127,7 @@ func (*licenseTest) subject() string { return "" }
 var refusedLicenses = regex{regexp.MustCompile(`(?i)AGPL|WTFPL`)}
 
 func (t *licenseTest) evaluate(e *evaluation) error {
-	c := content{literal: true, textRules: textRules{NotMatches: []regex{refusedLicenses}}}
+	c := contentCheck{literal: true, textRules: textRules{NotMatches: []regex{refusedLicenses}}}
 	for _, name := range t.Files {
 		c.Paths = append(c.Paths, literal(name))
 	}

@@ -78,7 +78,7 @@ func (t *metadataTest) evaluate(e *evaluation) error {
 		}
 	}
 
-	var c config
+	var c configCheck
 	c.wantStart(t.User, t.Workdir, t.Entrypoint, t.Cmd)
 	c.Want.Env = settings(slices.Concat(t.Env, t.OldEnv))
 	c.Want.Labels = settings(t.Labels)

@@ -10,12 +10,11 @@ import (
 	"time"
 
 	"github.com/layerproof/layerproof/internal/helper"
-	"github.com/layerproof/layerproof/internal/helper/account"
-	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
 
+// list gives "a, b".
 func list[T ~string](items []T) string {
 	texts := make([]string, len(items))
 	for i, item := range items {
@@ -45,6 +44,9 @@ func needsIfGiven[T any](key string, items []T) error {
 	return needs(key, len(items))
 }
 
+// forbidden reports whether a switch was given, as false.
+func forbidden(allowed *bool) bool { return allowed != nil && !*allowed }
+
 // nonEmpty is a text that would otherwise count as not given, and so switch its rule off.
 type nonEmpty string
 
@@ -70,6 +72,7 @@ func (m *mode) UnmarshalText(text []byte) error {
 
 func (m mode) String() string { return fmt.Sprintf("%04o", uint16(m)) }
 
+// byteCount is a size, such as 300MB.
 type byteCount int64
 
 func (b *byteCount) UnmarshalText(text []byte) error {
@@ -80,6 +83,7 @@ func (b *byteCount) UnmarshalText(text []byte) error {
 
 func (b byteCount) String() string { return units.Exact(int64(b)) }
 
+// duration is a time limit. It is 0 if not given.
 type duration time.Duration
 
 func (d *duration) UnmarshalText(text []byte) error {
@@ -93,11 +97,15 @@ func (d *duration) UnmarshalText(text []byte) error {
 
 func (d duration) orDefault() time.Duration { return cmp.Or(time.Duration(d), time.Minute) }
 
-// capability is a Linux capability by its number, or -1 for all.
+// capability is a Linux capability by its number.
 type capability int
 
+// allCapabilities is how `all` is read.
+const allCapabilities capability = -1
+
 func (c *capability) UnmarshalText(text []byte) error {
-	if *c = capability(helper.Capability(string(text))); *c < 0 && !strings.EqualFold(string(text), "all") {
+	*c = capability(helper.Capability(string(text)))
+	if *c < 0 && !strings.EqualFold(string(text), "all") {
 		return fmt.Errorf("%q is not a capability like net_raw or CAP_NET_RAW", text)
 	}
 	return nil
@@ -116,61 +124,4 @@ func (a *argv) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
 
 func (*argv) Schema() yamlfile.Schema {
 	return yamlfile.Schema{"type": "array", "items": yamlfile.AnyScalar()}
-}
-
-// owner is "user", "user:group" or ":group", by name or number.
-type owner string
-
-func (o *owner) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node) {
-	// Half of an owner is valid, so an empty variable would switch the other half off.
-	for half := range strings.SplitSeq(n.Text, ":") {
-		if variable := emptyVariable(d, half); variable != "" {
-			d.Errorf(n.Line, "%s: %s is empty; give it a value", key, variable)
-			return
-		}
-	}
-	d.Text(key, n, func(text string) error { return o.UnmarshalText([]byte(text)) })
-}
-
-func (o *owner) UnmarshalText(text []byte) error {
-	*o = owner(text)
-	if strings.Trim(string(text), ":") == "" || strings.Count(string(text), ":") > 1 {
-		return errors.New("write it as user:group, user or :group, by name or number")
-	}
-	return nil
-}
-
-// ownerTest gives a function that reports a file with another owner.
-func (e *evaluation) ownerTest(owners oneOf[owner]) (func(*index.File), error) {
-	if owners == nil {
-		return func(*index.File) {}, nil
-	}
-	db, err := e.accounts()
-	if err != nil {
-		return nil, err
-	}
-
-	ids := map[owner]account.Identity{}
-	for _, o := range owners {
-		if ids[o], err = db.Resolve(string(o)); err != nil {
-			return nil, fmt.Errorf("%w; correct the owner, or give a number", err)
-		}
-	}
-
-	return func(f *index.File) {
-		owns := func(o owner) bool {
-			user, group, _ := strings.Cut(string(o), ":")
-			return (user == "" || f.UID == ids[o].UID) && (group == "" || f.GID == ids[o].GID)
-		}
-		if !owners.allows(owns) {
-			e.blame(f, "owner "+owners.String(), ownerOf(db, f))
-		}
-	}, nil
-}
-
-func ownerOf(db account.DB, f *index.File) string {
-	uid, gid := fmt.Sprint(f.UID), fmt.Sprint(f.GID)
-	u, _ := db.User(uid)
-	g, _ := db.Group(gid)
-	return cmp.Or(u.Name, uid) + ":" + cmp.Or(g.Name, gid)
 }

@@ -33,7 +33,7 @@ func (i *interval[T]) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.No
 	}
 
 	d.Decode(key, n, &i.bounds.Min)
-	i.bounds.Max = i.bounds.Min
+	i.bounds.Max = i.bounds.Min // the same pointer, which marks an exact amount
 }
 
 func (*interval[T]) Schema() yamlfile.Schema {

@@ -21,7 +21,7 @@ func (n *bareName) UnmarshalText(text []byte) error {
 	return checkName(string(text))
 }
 
-// isGlob spares the command [.
+// isGlob does not count a lone [, which is the name of a command.
 func (n bareName) isGlob() bool {
 	return strings.ContainsAny(string(n), "*?{]")
 }

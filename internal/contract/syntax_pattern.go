@@ -62,6 +62,7 @@ func checkOnePath(text string) error {
 	return fmt.Errorf("%q looks like several paths; write a list, as [%s]", text, list(paths))
 }
 
+// splitPaths does not split within braces, where a comma is a part of the glob.
 func splitPaths(line string) []string {
 	var paths []string
 	start := 0
@@ -106,8 +107,10 @@ var (
 
 // checkDoubleStars refuses a ** that shares its component, where it would mean no more than *.
 func checkDoubleStars(text string) error {
-	meant := starsAfterText.ReplaceAllString(starsBeforeText.ReplaceAllString(text, "**/*$1"), "$1*/**")
+	meant := starsBeforeText.ReplaceAllString(text, "**/*$1")
+	meant = starsAfterText.ReplaceAllString(meant, "$1*/**")
 	meant = tooManyStars.ReplaceAllString(meant, "**")
+
 	if meant != text {
 		return fmt.Errorf("%q has a ** that does not stand alone between slashes, so it would not reach into folders; write %q", text, meant)
 	}
@@ -197,6 +200,7 @@ var errAllExcepted = errors.New("`except` leaves nothing to look at, so the chec
 // nodeSet is some paths, each with all that is beneath it.
 type nodeSet map[*index.Node]bool
 
+// nodes gives what the patterns match in any layer.
 func (e *evaluation) nodes(patterns []pattern) nodeSet {
 	set := nodeSet{}
 	for _, p := range patterns {

@@ -21,8 +21,8 @@ func isReference(n *yamlfile.Node) bool {
 	return from != nil && !n.Verbatim && from.Kind == yamlfile.Scalar && len(n.Without("from", "field").Keys) == 0
 }
 
-// follow is the decoder's Substitute. It gives the value that a reference stands for, and any other node as it is.
-func follow(d *yamlfile.Decoder, key string, n *yamlfile.Node) *yamlfile.Node {
+// resolveReference is the decoder's Substitute. It gives the value that a reference stands for, and any other node as it is.
+func resolveReference(d *yamlfile.Decoder, key string, n *yamlfile.Node) *yamlfile.Node {
 	if !isReference(n) {
 		return n
 	}
@@ -60,7 +60,9 @@ func (r *reference) valueIn(data []byte) (*yamlfile.Node, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s %w", r.From, err)
 		}
-		line := strings.TrimSuffix(strings.TrimSuffix(string(text), "\n"), "\r")
+
+		line := strings.TrimSuffix(string(text), "\n")
+		line = strings.TrimSuffix(line, "\r")
 		return &yamlfile.Node{Kind: yamlfile.Scalar, Text: line}, nil
 	}
 

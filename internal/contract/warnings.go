@@ -17,7 +17,7 @@ func Warnings(ctx context.Context, img *image.Image) ([]report.Problem, error) {
 	want := img.OCI().Platform().Architecture
 
 	var warnings []report.Problem
-	for _, f := range (Subject{Image: img}).startedPrograms() {
+	for _, f := range startedPrograms(img) {
 		processor, err := img.Processor(ctx, f)
 		if err != nil {
 			return nil, err
@@ -40,37 +40,25 @@ func Warnings(ctx context.Context, img *image.Image) ([]report.Problem, error) {
 }
 
 // startedPrograms finds the entrypoint, and what a shell, an init or a wrapper script would go on to start.
-func (s Subject) startedPrograms() []*index.File {
-	config := s.Image.OCI().Config.Config
+func startedPrograms(img *image.Image) []*index.File {
+	config := img.OCI().Config.Config
 	args := slices.Concat(config.Entrypoint, config.Cmd)
 
 	var programs []*index.File
 	for i, arg := range args {
 		switch {
 		case i == 0, i == len(config.Entrypoint), args[i-1] == "--":
+			// The argument names a program as it stands.
 		case args[i-1] == "-c":
+			// It is a shell's script, whose first word does.
 			arg, _, _ = strings.Cut(strings.TrimPrefix(strings.TrimSpace(arg), "exec "), " ")
 		default:
 			continue
 		}
 
-		if f := s.program(arg); f != nil && !slices.Contains(programs, f) {
+		if f := findProgram(img, arg); f != nil && !slices.Contains(programs, f) {
 			programs = append(programs, f)
 		}
 	}
 	return programs
-}
-
-// program gives the executable that a command's name stands for, or nil.
-func (s Subject) program(name string) *index.File {
-	if !strings.Contains(name, "/") {
-		program, _ := s.lookPath(name)
-		return program
-	}
-
-	f, err := s.Image.Tree().Stat(s.absolute(name))
-	if err != nil || f.Type != index.Regular || f.Mode&0o111 == 0 {
-		return nil
-	}
-	return f
 }
