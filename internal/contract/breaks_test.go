@@ -217,9 +217,14 @@ func (p property) worlds(t *testing.T, seed uint64) (w *world, sound, broken con
 }
 
 func TestBreakingAPropertyFailsItsCheck(t *testing.T) {
+	rounds := 3
+	if testing.Short() {
+		rounds = 1
+	}
+
 	for i, p := range properties {
 		t.Run(p.option, func(t *testing.T) {
-			for round := range 3 {
+			for round := range rounds {
 				w, sound, broken := p.worlds(t, uint64(round*len(properties)+i))
 
 				for _, files := range p.forms(w) {

@@ -11,14 +11,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/limits"
 	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
 )
 
-func load(t *testing.T, files map[string]string, variables map[string]string) (*checks.Contract, error) {
-	return checks.Load(it.WriteFiles(t, t.TempDir(), files), "c.yaml", variables)
+func load(t *testing.T, files map[string]string, variables map[string]string) (*contract.Contract, error) {
+	return contract.Load(it.WriteFiles(t, t.TempDir(), files), "c.yaml", variables)
 }
 
 func TestMistakesInACheck(t *testing.T) {
@@ -97,7 +97,7 @@ func TestMistakesInAFile(t *testing.T) {
 }
 
 func TestIncludesVariablesAndWhen(t *testing.T) {
-	contract, err := load(t, map[string]string{
+	loaded, err := load(t, map[string]string{
 		"shared/base.yaml": head + "  - package: git\n    version: ${{GIT}}\n",
 		"shared/more.yaml": "version: 1\ninclude: base.yaml\n",
 		"c.yaml": `version: 1
@@ -109,9 +109,9 @@ checks:
   - {name: in a key, config: {env: {"${{ KEY }}": production}}}
 `}, map[string]string{"GIT": "2.47.3", "KEY": "MODE"})
 	require.NoError(t, err)
-	assert.False(t, contract.HasProbes())
+	assert.False(t, loaded.HasProbes())
 	var got []string
-	for _, c := range contract.Evaluate(t.Context(), subject(sandbox().Scan(t))) {
+	for _, c := range loaded.Evaluate(t.Context(), subject(sandbox().Scan(t))) {
 		got = append(got, fmt.Sprintf("%s:%d %s: %s", c.File, c.Line, c.Name, c.Status))
 	}
 	assert.Equal(t, []string{"shared/base.yaml:3 package git: pass", "c.yaml:6 ${{ GIT }} ${GIT} 2.47.3: pass", "c.yaml:7 in a key: pass"}, got)
@@ -143,12 +143,12 @@ var probes = [][2]string{
 }
 
 func TestSchema(t *testing.T) {
-	validate := it.Validator(t, checks.Schema)
+	validate := it.Validator(t, contract.Schema)
 	valid := contractOf(slices.Concat(kindCases, probes)) + "x-anchors: 1\n"
 	require.NoError(t, validate(valid))
-	contract, err := checks.Parse("", []byte(valid))
+	loaded, err := contract.Parse("", []byte(valid))
 	require.NoError(t, err)
-	assert.True(t, contract.HasProbes())
+	assert.True(t, loaded.HasProbes())
 	for _, check := range []string{
 		"abesnt: /a", "path: /a, onwer: x", "path: /a, type: directory", "path: /a, absent: /b", "run: id", "budget: {downlod: 1}",
 		"config: {env: {A: {containz: x}}}", "scenario: [{wait: {prot: 1}}]", "access: /a, can: fly", "absent: /a, when: {os: linux}",
@@ -177,7 +177,7 @@ func TestLimits(t *testing.T) {
 
 		dir := it.WriteFiles(t, t.TempDir(), map[string]string{"c.yaml": head + "  - {run: [a], files: {/a: {from: huge}}}\ninclude: huge", "huge": ""})
 		require.NoError(t, os.Truncate(filepath.Join(dir, "huge"), 4<<30))
-		_, err = checks.Load(dir, "c.yaml", nil)
+		_, err = contract.Load(dir, "c.yaml", nil)
 		require.ErrorContains(t, err, "huge: cannot be read: larger than the limit of 8 MiB")
 		require.ErrorContains(t, err, `"huge" cannot be read: larger than the limit of 8 MiB`)
 	})
@@ -195,13 +195,13 @@ func FuzzContract(f *testing.F) {
 		if strings.Contains(text, "include") || strings.Contains(text, "from") || strings.Contains(text, "envFile") {
 			return // these would read the machine's own files
 		}
-		contract, err := checks.Parse("c.yaml", []byte(text))
-		if err != nil || contract.HasProbes() {
+		loaded, err := contract.Parse("c.yaml", []byte(text))
+		if err != nil || loaded.HasProbes() {
 			return
 		}
-		for _, c := range contract.Evaluate(t.Context(), subject(img)) {
+		for _, c := range loaded.Evaluate(t.Context(), subject(img)) {
 			require.Equal(t, c.Status == report.Pass, outcome(t, c) == "")
-			require.LessOrEqual(t, len(c.Findings), checks.MaxFindings)
+			require.LessOrEqual(t, len(c.Findings), contract.MaxFindings)
 		}
 	})
 }

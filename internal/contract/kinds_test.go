@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/output/phrase"
@@ -58,14 +58,14 @@ func sandbox() *it.Builder {
 
 func evaluate(t *testing.T, img *image.Image, text string) []report.Check {
 	t.Helper()
-	contract, err := checks.Parse("contract.yaml", []byte(text))
+	loaded, err := contract.Parse("contract.yaml", []byte(text))
 	require.NoError(t, err)
-	return contract.Evaluate(t.Context(), subject(img))
+	return loaded.Evaluate(t.Context(), subject(img))
 }
 
-func subject(img *image.Image) checks.Subject {
+func subject(img *image.Image) contract.Subject {
 	own := img.OCI().Config.RootFS.DiffIDs
-	return checks.Subject{Image: img, Base: func(_ context.Context, ref string) ([]digest.Digest, error) {
+	return contract.Subject{Image: img, Base: func(_ context.Context, ref string) ([]digest.Digest, error) {
 		switch ref {
 		case "", "base":
 			return own[:1], nil
@@ -306,9 +306,9 @@ func BenchmarkEvaluate(b *testing.B) {
 			img, text := it.Many(c[0], 10).Scan(b), []byte(head+"  - secrets: none\n"+strings.Repeat(five, c[1]/5))
 			b.ReportAllocs()
 			for b.Loop() {
-				contract, err := checks.Parse("", text)
+				loaded, err := contract.Parse("", text)
 				require.NoError(b, err)
-				require.Equal(b, report.Pass, contract.Evaluate(b.Context(), subject(img))[0].Status)
+				require.Equal(b, report.Pass, loaded.Evaluate(b.Context(), subject(img))[0].Status)
 			}
 		})
 	}

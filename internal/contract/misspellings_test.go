@@ -1,6 +1,7 @@
 package contract_test
 
 import (
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -141,22 +142,33 @@ func contractWith(t *testing.T, check *yaml.Node) string {
 	return "version: 1\n" + text.String()
 }
 
-// The image breaks the check, so a slip must end in an error, or in the same failure.
+// The image breaks the check, so a slip must end in an error, or in the same failure. With -short, it tries a seeded
+// sample of the slips.
 func TestASlipNeverTurnsAFailureIntoAPass(t *testing.T) {
+	oneIn := 1
+	if testing.Short() {
+		oneIn = 8
+	}
+	sample := rand.New(rand.NewPCG(1, 0))
 	tried := 0
 
 	for i, p := range properties {
 		w, _, broken := p.worlds(t, uint64(i))
-		try := func(text string) {
+		try := func(write func() string) {
+			if sample.IntN(oneIn) != 0 {
+				return
+			}
 			tried++
-			contract, err := checks.ParseWith("c.yaml", []byte(text), map[string]string{"EMPTY": ""})
+
+			text := write()
+			loaded, err := contract.ParseWith("c.yaml", []byte(text), map[string]string{"EMPTY": ""})
 			if err != nil {
 				require.Regexp(t, `^c\.yaml`, err.Error())
 				return
 			}
 
 			isPass := func(c report.Check) bool { return c.Status == report.Pass }
-			if results := contract.Evaluate(t.Context(), broken); len(slices.DeleteFunc(results, isPass)) == 0 {
+			if results := loaded.Evaluate(t.Context(), broken); len(slices.DeleteFunc(results, isPass)) == 0 {
 				t.Errorf("%s passes when it is written as %q", p.plain(w), strings.TrimPrefix(text, head))
 			}
 		}
@@ -166,11 +178,11 @@ func TestASlipNeverTurnsAFailureIntoAPass(t *testing.T) {
 		check := document.Content[0]
 		inBlockStyle(check)
 
-		miswritings(w, "check", check, func() { try(contractWith(t, check)) })
+		miswritings(w, "check", check, func() { try(func() string { return contractWith(t, check) }) })
 		for _, text := range indentations(contractWith(t, check)) {
-			try(text)
+			try(func() string { return text })
 		}
 	}
-	assert.Greater(t, tried, 20*len(properties))
+	assert.Greater(t, tried*oneIn, 20*len(properties))
 	t.Logf("%d slips", tried)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/contract"
 	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
@@ -61,7 +61,7 @@ func TestAValueFromElsewhere(t *testing.T) {
 		"deploy.yaml": "ports: [80, 53/udp]\nlog: {level: info}\n", "same.yaml": "log:\n  level: info\n", "other.yaml": "log:\n  level: info\n\n",
 	}
 	img := sandbox().Scan(t)
-	validate := it.Validator(t, checks.Schema)
+	validate := it.Validator(t, contract.Schema)
 
 	for _, c := range [][2]string{
 		{`content: /app/config.yaml, equals: {from: same.yaml}`, ``},
@@ -84,10 +84,10 @@ func TestAValueFromElsewhere(t *testing.T) {
 		require.NoError(t, validate(repository["c.yaml"]), c[0])
 
 		var got string
-		if contract, err := load(t, repository, nil); err != nil {
+		if loaded, err := load(t, repository, nil); err != nil {
 			got = err.Error()
 		} else {
-			got = outcome(t, contract.Evaluate(t.Context(), subject(img))[0])
+			got = outcome(t, loaded.Evaluate(t.Context(), subject(img))[0])
 		}
 		assert.Contains(t, got, c[1], c[0])
 		assert.Equal(t, c[1] == "", got == "", "%s: %s", c[0], got)

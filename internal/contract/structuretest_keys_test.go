@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/image"
 	it "github.com/layerproof/layerproof/internal/testing/imagetest"
@@ -62,7 +62,7 @@ var structureStatements = [][3]string{
 }
 
 // askedOf evaluates a file with a prober that prints "out" and "err", and gives what that was asked to do.
-func askedOf(t *testing.T, img *image.Image, contract *checks.Contract) (report.Status, []helper.Action) {
+func askedOf(t *testing.T, img *image.Image, loaded *contract.Contract) (report.Status, []helper.Action) {
 	var asked []helper.Action
 	s := subject(img)
 	s.Probe = func(_ context.Context, _ string, p helper.Probe, _ helper.Confinement) ([]helper.Outcome, error) {
@@ -72,7 +72,7 @@ func askedOf(t *testing.T, img *image.Image, contract *checks.Contract) (report.
 		return outcomes, nil
 	}
 
-	results := contract.Evaluate(t.Context(), s)
+	results := loaded.Evaluate(t.Context(), s)
 	require.Len(t, results, 1)
 	return results[0].Status, asked
 }
@@ -88,10 +88,10 @@ func TestEachStructureKeyCanFail(t *testing.T) {
 
 			for _, respell := range []func(string) string{strings.Clone, strings.ToLower, strings.ToUpper} {
 				text := "schemaVersion: 2.0.0\n" + structureKey.ReplaceAllStringFunc(body, respell)
-				contract, err := checks.Parse("c.json", []byte(it.Savings(t, text)["JSON with tabs"]))
+				loaded, err := contract.Parse("c.json", []byte(it.Savings(t, text)["JSON with tabs"]))
 				require.NoError(t, err, text)
 
-				status, _ := askedOf(t, img, contract)
+				status, _ := askedOf(t, img, loaded)
 				assert.Equal(t, want, status, text)
 			}
 		}
@@ -114,8 +114,8 @@ func TestAMisspeltStructureKeyNeverPasses(t *testing.T) {
 				key + "s", key[:len(key)-1], key[:i+1] + "_" + key[i+1:],
 			} {
 				misspelt := text[:at[0]] + slip + text[at[0]+len(key):]
-				if contract, err := checks.Parse("c.yaml", []byte(misspelt)); err == nil {
-					status, _ := askedOf(t, img, contract)
+				if loaded, err := contract.Parse("c.yaml", []byte(misspelt)); err == nil {
+					status, _ := askedOf(t, img, loaded)
 					assert.Equal(t, report.Fail, status, misspelt)
 				}
 			}
@@ -142,10 +142,10 @@ commandTests:
 `,
 	})
 	require.NoError(t, os.Chmod(filepath.Join(dir, "tool.sh"), 0o700))
-	contract, err := checks.Load(dir, "c.yaml", nil)
+	loaded, err := contract.Load(dir, "c.yaml", nil)
 	require.NoError(t, err)
 
-	_, asked := askedOf(t, sandbox().Scan(t), contract)
+	_, asked := askedOf(t, sandbox().Scan(t), loaded)
 	var done []string
 	for _, action := range asked {
 		if action.Write != nil {
@@ -164,10 +164,10 @@ commandTests:
 
 func TestTheFirstSchema(t *testing.T) {
 	img := sandbox().Scan(t)
-	contract, err := checks.Parse("c.json", []byte(`{"schemaVersion": "1.0.0", "commandTests": [{"command": ["ls", "-l", "$APP"]}]}`))
+	loaded, err := contract.Parse("c.json", []byte(`{"schemaVersion": "1.0.0", "commandTests": [{"command": ["ls", "-l", "$APP"]}]}`))
 	require.NoError(t, err)
 
-	status, asked := askedOf(t, img, contract)
+	status, asked := askedOf(t, img, loaded)
 	assert.Equal(t, report.Pass, status)
 	assert.Equal(t, []string{"ls", "-l", "/app"}, asked[0].Run.Args)
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/contract"
 	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
@@ -76,15 +76,15 @@ func TestMistakesInStructureTests(t *testing.T) {
 		"2.0.0\nmetadataTest: {labels: [{key: a, value: (, isRegex: true}]}": "error parsing regexp",
 		"3.0.0": `schemaVersion: unknown value "3.0.0"`,
 	} {
-		_, err := checks.Parse("c.yaml", []byte("schemaVersion: "+text))
+		_, err := contract.Parse("c.yaml", []byte("schemaVersion: "+text))
 		require.ErrorContains(t, err, want)
 	}
 }
 
 func TestCommandTestsNeedAnEngine(t *testing.T) {
-	contract, err := checks.Parse("c.yaml", []byte("schemaVersion: 2.0.0\ncommandTests: [{command: echo, args: ['${{ x }}'], setup: [[id]], teardown: [[id]], exitCode: 1}]"))
+	loaded, err := contract.Parse("c.yaml", []byte("schemaVersion: 2.0.0\ncommandTests: [{command: echo, args: ['${{ x }}'], setup: [[id]], teardown: [[id]], exitCode: 1}]"))
 	require.NoError(t, err)
-	assert.True(t, contract.HasProbes())
+	assert.True(t, loaded.HasProbes())
 }
 
 func TestAPathThatNoImageHasProvesNothing(t *testing.T) {
@@ -104,6 +104,6 @@ func TestAPathThatNoImageHasProvesNothing(t *testing.T) {
 
 func TestASectionThatStatesNothingIsNoCheck(t *testing.T) {
 	dir := it.WriteFiles(t, t.TempDir(), map[string]string{"c.yaml": "schemaVersion: 2.0.0\nmetadataTest: {env: [], user: ''}\nlicenseTests: [{debian: false}]"})
-	_, err := checks.Load(dir, "c.yaml", nil)
+	_, err := contract.Load(dir, "c.yaml", nil)
 	require.ErrorContains(t, err, "has no checks")
 }

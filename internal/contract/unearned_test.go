@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image/index"
 	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 	"github.com/layerproof/layerproof/report"
@@ -107,7 +107,7 @@ func TestEvidence(t *testing.T) {
 }
 
 func TestWhenCoversLaterVariantsAndListsWhatItSkips(t *testing.T) {
-	contract, err := checks.Parse("c.yaml", []byte(head+`
+	loaded, err := contract.Parse("c.yaml", []byte(head+`
   - {name: all amd64, absent: /a, when: {platform: linux/amd64}}
   - {name: from v3, absent: /a, when: {platform: [linux/amd64/v3, arm64]}}
 `))
@@ -115,15 +115,15 @@ func TestWhenCoversLaterVariantsAndListsWhatItSkips(t *testing.T) {
 
 	b := it.New()
 	b.Config.Variant = "v2"
-	results := contract.Evaluate(t.Context(), subject(b.Scan(t)))
+	results := loaded.Evaluate(t.Context(), subject(b.Scan(t)))
 	require.Len(t, results, 1)
 	assert.Equal(t, "all amd64", results[0].Name)
 
 	assert.Equal(t, []report.Skipped{{
 		Name: "from v3", Kind: "absent", File: "c.yaml", Line: 5,
 		Reason: "only for linux/amd64/v3, linux/arm64", Platforms: []string{"linux/amd64/v3", "linux/arm64"},
-	}}, contract.Skipped(b.Config.Platform))
-	assert.Empty(t, contract.Skipped(ocispec.Platform{OS: "linux", Architecture: "amd64", Variant: "v4"}))
+	}}, loaded.Skipped(b.Config.Platform))
+	assert.Empty(t, loaded.Skipped(ocispec.Platform{OS: "linux", Architecture: "amd64", Variant: "v4"}))
 }
 
 func TestAnAbsentFolderBlamesWhatFilledIt(t *testing.T) {
@@ -177,7 +177,7 @@ func TestAnEntrypointForAnotherProcessorEarnsAWarning(t *testing.T) {
 		b.Config.Config.Entrypoint = start
 		img := b.Scan(t)
 
-		warnings, err := checks.Warnings(t.Context(), img)
+		warnings, err := contract.Warnings(t.Context(), img)
 		require.NoError(t, err)
 		assert.Equal(t, []report.Problem{{Message: want}}, warnings, start)
 
@@ -185,7 +185,7 @@ func TestAnEntrypointForAnotherProcessorEarnsAWarning(t *testing.T) {
 		f, err := img.Tree().Stat("/opt/app")
 		require.NoError(t, err)
 		f.Peeked, f.Processor = false, index.Processor{}
-		again, err := checks.Warnings(t.Context(), img)
+		again, err := contract.Warnings(t.Context(), img)
 		require.NoError(t, err)
 		assert.Equal(t, warnings, again)
 	}
@@ -193,7 +193,7 @@ func TestAnEntrypointForAnotherProcessorEarnsAWarning(t *testing.T) {
 	b.Config.Config.Entrypoint = []string{"sh", "-x", "/opt/app"}
 	img := b.Scan(t)
 	clear(b.Blobs) // no layer is read again
-	warnings, err := checks.Warnings(t.Context(), img)
+	warnings, err := contract.Warnings(t.Context(), img)
 	require.NoError(t, err)
 	assert.Empty(t, warnings)
 }
