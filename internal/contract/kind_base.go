@@ -67,7 +67,7 @@ func (b *baseCheck) evaluate(e *evaluation) error {
 
 func (e *evaluation) baseLayers(ref string) ([]digest.Digest, error) {
 	if e.subject.Base == nil {
-		return nil, errors.New("the image was given without a way to read its base")
+		return nil, errors.New("the image was given alone, so its base cannot be read; use `layerproof check`")
 	}
 	return e.subject.Base(e.ctx, ref)
 }

@@ -52,7 +52,8 @@ func (c *platformsCheck) evaluate(e *evaluation) error {
 
 func (e *evaluation) listing() (oci.Listing, error) {
 	if e.subject.Listing == nil {
-		return oci.Listing{}, errors.New("the image was given without its index, so its other platforms are not known")
+		return oci.Listing{}, errors.New("the image was given without its index, so its other platforms and the index's annotations are not known; " +
+			"use `layerproof check`, or for the image's own annotations write `of: manifest`")
 	}
 	return e.subject.Listing(e.ctx)
 }

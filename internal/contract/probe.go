@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/image/secretscan"
 	"github.com/layerproof/layerproof/internal/output/phrase"
@@ -40,8 +39,13 @@ func runAction(p *helper.Process, x expectation) action {
 
 func elapsed(o helper.Outcome) string { return units.Seconds(o.Elapsed.Seconds()) }
 
+var errNoEngine = errors.New("this check runs a container, so it needs an engine, and there is none; use `layerproof check`")
+
 // perform runs the actions in one container. It judges them up to the first that falls short, since the rest build on it.
 func (c *container) perform(e *evaluation, actions []action) error {
+	if e.subject.Probe == nil {
+		return errNoEngine
+	}
 	actions = append(c.writes(), actions...)
 
 	script := helper.Probe{Init: c.Init}
@@ -125,7 +129,7 @@ func (a action) judge(e *evaluation, o helper.Outcome) ([]breach, error) {
 	case o.Error != "":
 		return nil, errors.New(o.Error)
 	case o.Foreign && e.subject.Foreign():
-		return nil, engine.ErrForeign
+		return nil, helper.ErrForeign
 	case o.Unmet != "":
 		return []breach{{a.goal, "that " + o.Unmet}}, nil
 	case o.TimedOut:

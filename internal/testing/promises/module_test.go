@@ -17,11 +17,13 @@ import (
 // daggersGo is the Go of a released Dagger v0.21.8. An engine that was built locally has a newer one, and hides the mistake.
 const daggersGo = "go1.26.1"
 
+// requirements gives the version of each module that a go.mod requires, once it has seen that Dagger can build it.
 func requirements(t *testing.T, file string) map[string]string {
 	mod, err := modfile.Parse(file, []byte(read(t, root, file)), nil)
 	require.NoError(t, err)
 	assert.LessOrEqual(t, version.Compare("go"+mod.Go.Version, daggersGo), 0, "%s needs a newer Go than Dagger has", file)
 	assert.Nil(t, mod.Toolchain, file)
+
 	versions := map[string]string{}
 	for _, r := range mod.Require {
 		versions[r.Mod.Path] = r.Mod.Version
@@ -30,8 +32,10 @@ func requirements(t *testing.T, file string) map[string]string {
 }
 
 func TestTheDaggerModuleHasAllThatItNeedsToLoad(t *testing.T) {
-	ours, modules := requirements(t, "go.mod"), requirements(t, ".dagger/go.mod")
+	ours := requirements(t, "go.mod")
+	modules := requirements(t, ".dagger/go.mod")
 	assert.NotContains(t, modules, "dagger.io/dagger")
+
 	var config struct{ Include []string }
 	require.NoError(t, json.Unmarshal([]byte(read(t, root, "dagger.json")), &config))
 
@@ -39,6 +43,7 @@ func TestTheDaggerModuleHasAllThatItNeedsToLoad(t *testing.T) {
 	list.Dir = root
 	packages, err := list.Output()
 	require.NoError(t, err)
+
 	sums := read(t, root, ".dagger/go.sum")
 	for line := range strings.Lines(string(packages)) {
 		path, module, _ := strings.Cut(strings.TrimSpace(line), " ")

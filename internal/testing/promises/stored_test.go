@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/output"
-	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/lockfile"
 )
 
@@ -18,12 +18,14 @@ import (
 const stored = "testdata/v1"
 
 func TestFilesOfVersion1OpenWhole(t *testing.T) {
-	project, err := spec.Load(stored, "")
+	loaded, err := project.Load(stored, "")
 	require.NoError(t, err)
-	assert.Equal(t, []string{"base", "app"}, project.Names())
-	contract, err := checks.Load(stored, "contract.yaml", map[string]string{"VERSION": "1"})
+	assert.Equal(t, []string{"base", "app"}, loaded.Names())
+
+	checks, err := contract.Load(stored, "contract.yaml", map[string]string{"VERSION": "1"})
 	require.NoError(t, err)
-	assert.True(t, contract.HasProbes())
+	assert.True(t, checks.HasProbes())
+
 	lock, err := lockfile.Read(stored + "/" + lockfile.File)
 	require.NoError(t, err)
 	assert.Equal(t, read(t, stored, lockfile.File), string(lock.Text()))
@@ -31,6 +33,7 @@ func TestFilesOfVersion1OpenWhole(t *testing.T) {
 	for _, name := range []string{"report.json", "compare.json"} {
 		var again strings.Builder
 		require.NoError(t, output.Stored(&again, name, []byte(read(t, stored, name)), "json", ""))
+
 		var before, after any
 		require.NoError(t, json.Unmarshal([]byte(read(t, stored, name)), &before))
 		require.NoError(t, json.Unmarshal([]byte(again.String()), &after))

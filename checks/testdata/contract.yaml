@@ -1,0 +1,5 @@
+version: 1
+checks:
+  - content: /app/VERSION
+    equals: ${{ VERSION }}
+  - absent: /root/.npmrc
