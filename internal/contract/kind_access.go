@@ -16,9 +16,9 @@ import (
 type accessCheck struct {
 	common
 	Paths  []pattern `yaml:"access,required" doc:"Paths or globs. Symlinks are followed, and every folder on the way counts."`
-	User   nonEmpty  `yaml:"user" doc:"The default is the image's user."`
-	Can    []right   `yaml:"can"`
-	Cannot []right   `yaml:"cannot"`
+	User   nonEmpty  `yaml:"user" doc:"Whose rights to test. The default is the image's user."`
+	Can    []right   `yaml:"can" doc:"What the user must be able to do with each."`
+	Cannot []right   `yaml:"cannot" doc:"What the user must not be able to do with any."`
 }
 
 type right string

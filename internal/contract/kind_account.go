@@ -20,12 +20,12 @@ const (
 type accountCheck struct {
 	common
 	Account bareName          `yaml:"account,required" doc:"The name or number of a user or a group."`
-	Type    string            `yaml:"type" enum:"user group" doc:"The default is user."`
+	Type    string            `yaml:"type" enum:"user group" doc:"What the account is. The default is user."`
 	Exists  *bool             `yaml:"exists" doc:"false forbids the account."`
-	UID     oneOf[int]        `yaml:"uid"`
-	GID     oneOf[int]        `yaml:"gid"`
-	Home    oneOf[string]     `yaml:"home"`
-	Shell   oneOf[string]     `yaml:"shell"`
+	UID     oneOf[int]        `yaml:"uid" doc:"The user's number."`
+	GID     oneOf[int]        `yaml:"gid" doc:"The group's number, or that of the user's primary group."`
+	Home    oneOf[string]     `yaml:"home" doc:"The user's home folder."`
+	Shell   oneOf[string]     `yaml:"shell" doc:"The user's login shell."`
 	Groups  oneOf[[]bareName] `yaml:"groups" doc:"The user's exact groups, beside its primary one."`
 	Members oneOf[[]bareName] `yaml:"members" doc:"The exact members that the group lists."`
 }

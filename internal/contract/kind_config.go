@@ -18,17 +18,17 @@ import (
 type configCheck struct {
 	common
 	Want struct {
-		User        oneOf[imageUser]   `yaml:"user"`
-		Entrypoint  oneOf[argv]        `yaml:"entrypoint" doc:"[] stands for none."`
-		Cmd         oneOf[argv]        `yaml:"cmd" doc:"[] stands for none."`
+		User        oneOf[imageUser]   `yaml:"user" doc:"The user, spelt as the config has it."`
+		Entrypoint  oneOf[argv]        `yaml:"entrypoint" doc:"The entrypoint, as a list. [] stands for none."`
+		Cmd         oneOf[argv]        `yaml:"cmd" doc:"The cmd, as a list. [] stands for none."`
 		Env         map[string]setting `yaml:"env" doc:"Each variable's value, null for unset, or rules such as {contains: x}."`
 		Labels      map[string]setting `yaml:"labels" doc:"Each label's value, null for unset, or rules."`
 		Ports       oneOf[[]string]    `yaml:"ports" doc:"The exact exposed ports, such as 8080 or 53/udp."`
 		Volumes     oneOf[[]string]    `yaml:"volumes" doc:"The exact volumes."`
-		Workdir     oneOf[string]      `yaml:"workdir"`
+		Workdir     oneOf[string]      `yaml:"workdir" doc:"The working folder."`
 		Healthcheck oneOf[argv]        `yaml:"healthcheck" doc:"The test as the config has it, such as [CMD, curl, …]. [] stands for none."`
-		StopSignal  oneOf[string]      `yaml:"stop_signal"`
-		Platform    oneOf[platform]    `yaml:"platform"`
+		StopSignal  oneOf[string]      `yaml:"stop_signal" doc:"The stop signal, spelt as the config has it."`
+		Platform    oneOf[platform]    `yaml:"platform" doc:"The image's own platform, such as linux/arm64."`
 	} `yaml:"config,required" doc:"What the image's config must say. What is left out is not checked."`
 }
 

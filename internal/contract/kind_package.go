@@ -18,7 +18,7 @@ import (
 type packageCheck struct {
 	common
 	Names     []packageName   `yaml:"package,required" doc:"Package names, or patterns with *."`
-	Ecosystem string          `yaml:"ecosystem" enum:"dpkg apk npm python" doc:"The default is any of them."`
+	Ecosystem string          `yaml:"ecosystem" enum:"dpkg apk npm python" doc:"Whose packages count. The default is all of them."`
 	Version   *versions.Range `yaml:"version" doc:"A version, or a range such as \">=1.2, <2\", that every copy must be in."`
 	Exists    *bool           `yaml:"exists" doc:"false forbids the package, or with a version, those versions of it."`
 	Once      bool            `yaml:"once" doc:"true forbids a second copy."`

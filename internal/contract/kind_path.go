@@ -21,7 +21,7 @@ import (
 type pathCheck struct {
 	common
 	Paths        []pattern                  `yaml:"path,required" doc:"Paths or globs that must exist. The last component is not followed."`
-	Type         oneOf[fileType]            `yaml:"type"`
+	Type         oneOf[fileType]            `yaml:"type" doc:"What each must be."`
 	Owner        oneOf[owner]               `yaml:"owner" doc:"user:group, user or :group. Names come from the image's own files."`
 	Mode         oneOf[mode]                `yaml:"mode" doc:"All twelve bits, in octal."`
 	Size         oneOf[interval[byteCount]] `yaml:"size" doc:"An exact size, or {min, max}."`

@@ -14,7 +14,7 @@ type runCheck struct {
 	expectation
 	Args       argv   `yaml:"run,required" doc:"The command, as a list. It is process 1, in place of the image's entrypoint. No shell is needed."`
 	Entrypoint argv   `yaml:"entrypoint" doc:"A command to put before it."`
-	Stdin      string `yaml:"stdin"`
+	Stdin      string `yaml:"stdin" doc:"A text for the command's standard input."`
 }
 
 // subject is on one line, even if the command has a script of several.

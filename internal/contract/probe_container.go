@@ -83,11 +83,11 @@ func (c *container) imitation() string {
 }
 
 type tmpfsSpec struct {
-	Path mountPoint `yaml:"path,required"`
+	Path mountPoint `yaml:"path,required" doc:"Where it is mounted."`
 	Size byteCount  `yaml:"size" doc:"The default is half of the memory."`
 	Mode *mode      `yaml:"mode" doc:"The default is that of the image's folder, or else 1777."`
-	UID  int        `yaml:"uid"`
-	GID  int        `yaml:"gid"`
+	UID  int        `yaml:"uid" doc:"Its owner. The default is 0."`
+	GID  int        `yaml:"gid" doc:"Its group. The default is 0."`
 	Exec bool       `yaml:"exec" doc:"true lets programs run from it, which Docker does not by default."`
 }
 

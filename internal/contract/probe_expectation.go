@@ -13,8 +13,8 @@ import (
 // expectation is how a command must end.
 type expectation struct {
 	Exit   *exitCode  `yaml:"exit" doc:"The exit code, or nonzero, or any. The default is 0."`
-	Stdout *textRules `yaml:"stdout"`
-	Stderr *textRules `yaml:"stderr"`
+	Stdout *textRules `yaml:"stdout" doc:"Rules for the standard output."`
+	Stderr *textRules `yaml:"stderr" doc:"Rules for the standard error."`
 }
 
 // exitCode is the codes with which a command may end, as "0" or "0 or 143".

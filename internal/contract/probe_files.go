@@ -16,7 +16,7 @@ import (
 )
 
 type fileSpec struct {
-	Content *string `yaml:"content"`
+	Content *string `yaml:"content" doc:"The file's text."`
 	From    string  `yaml:"from" doc:"A file or a folder, relative to the contract."`
 	Mode    *mode   `yaml:"mode" doc:"The default is 0644. In a folder it is for the files, of which executable ones get 0755 by default."`
 	Owner   owner   `yaml:"owner" doc:"The default is root."`

@@ -13,11 +13,11 @@ import (
 type process struct {
 	User            string            `yaml:"user" doc:"user or user:group. The default is the image's."`
 	Env             map[string]string `yaml:"env" doc:"Variables to add to the image's."`
-	Workdir         string            `yaml:"workdir" doc:"The default is the image's."`
-	Timeout         duration          `yaml:"timeout" doc:"The default is 1m."`
+	Workdir         string            `yaml:"workdir" doc:"The working folder. The default is the image's."`
+	Timeout         duration          `yaml:"timeout" doc:"How long it may take. The default is 1m."`
 	DropCaps        []capability      `yaml:"drop_capabilities" doc:"Capabilities to drop, or all."`
 	AddCaps         []capability      `yaml:"add_capabilities" doc:"Capabilities to add, or all. One that Docker does not give by default needs --allow security.insecure."`
-	NoNewPrivileges bool              `yaml:"no_new_privileges"`
+	NoNewPrivileges bool              `yaml:"no_new_privileges" doc:"true keeps a setuid program from gaining privileges."`
 }
 
 // within fills in what a step leaves to its scenario.

@@ -2,6 +2,7 @@ package contract
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -15,18 +16,21 @@ import (
 
 // matcher is rules for one place in a JSON or YAML document. All of them must hold.
 type matcher struct {
-	Absent     *bool           `yaml:"absent"`
-	Equals     *exactValue     `yaml:"equals"`
-	OneOf      []value         `yaml:"one_of"`
-	Contains   []member        `yaml:"contains"`
-	Lacks      []member        `yaml:"lacks"`
-	Matches    []regex         `yaml:"matches"`
-	NotMatches []regex         `yaml:"not_matches"`
-	Version    *versions.Range `yaml:"version"`
-	Length     *interval[int]  `yaml:"length"`
+	Absent     *bool           `yaml:"absent" doc:"true if the document must have nothing at the path."`
+	Equals     *exactValue     `yaml:"equals" doc:"The exact value, in which nothing is read as a matcher."`
+	OneOf      []value         `yaml:"one_of" doc:"Values or matchers, of which any will do."`
+	Contains   []member        `yaml:"contains" doc:"A part of a text, an item of a list, or a key or some entries of a mapping, that must be there."`
+	Lacks      []member        `yaml:"lacks" doc:"As contains, for what must not be there."`
+	Matches    []regex         `yaml:"matches" doc:"RE2 patterns that the value must match somewhere."`
+	NotMatches []regex         `yaml:"not_matches" doc:"RE2 patterns that the value must not match."`
+	Version    *versions.Range `yaml:"version" doc:"A version, or a range of them, by semantic versioning."`
+	Length     *interval[int]  `yaml:"length" doc:"The number of items, keys or characters: exact, or {min, max}."`
 }
 
 var matcherKeys = yamlfile.Keys(matcher{})
+
+// MatcherSchema gives the JSON Schema of a matcher. That of a contract lacks it, since any value may stand where one does.
+func MatcherSchema() ([]byte, error) { return json.Marshal(yamlfile.SchemaOf(matcher{})) }
 
 func (m *matcher) Validate() error {
 	if m.wantsAbsent() && !reflect.DeepEqual(*m, matcher{Absent: m.Absent}) {

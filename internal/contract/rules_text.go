@@ -24,7 +24,7 @@ type textRules struct {
 	NotMatches []regex           `yaml:"not_matches" doc:"RE2 patterns that it must not match."`
 	Equals     oneOf[wholeText]  `yaml:"equals" doc:"Its whole text. A last newline on either side is ignored."`
 	JSON       map[string]value  `yaml:"json" doc:"The value or the matcher for each path, such as a.b[0] or /a/b/0, when it is read as JSON."`
-	YAML       map[string]value  `yaml:"yaml" doc:"The same, when it is read as YAML."`
+	YAML       map[string]value  `yaml:"yaml" doc:"As json, when it is read as YAML."`
 }
 
 func (r *textRules) Validate() error {

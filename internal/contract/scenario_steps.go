@@ -17,7 +17,7 @@ type runStep struct {
 	process
 	expectation
 	Args  argv   `yaml:"run,required" doc:"A command that prepares or asserts something, as docker exec runs it."`
-	Stdin string `yaml:"stdin"`
+	Stdin string `yaml:"stdin" doc:"A text for the command's standard input."`
 }
 
 func (r *runStep) Validate() error { return needs("run", len(r.Args)) }
@@ -106,8 +106,8 @@ func (c condition) String() string {
 }
 
 type waitStep struct {
-	Until   condition `yaml:"wait,required"`
-	Timeout duration  `yaml:"timeout" doc:"The default is 1m."`
+	Until   condition `yaml:"wait,required" doc:"What to wait for: exactly one of the keys below."`
+	Timeout duration  `yaml:"timeout" doc:"How long to wait. The default is the scenario's timeout, or else 1m."`
 }
 
 func (w *waitStep) action(_ *evaluation, s *scenarioCheck) (action, error) {

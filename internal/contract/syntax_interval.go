@@ -12,8 +12,8 @@ import (
 type interval[T cmp.Ordered] struct{ bounds bounds[T] }
 
 type bounds[T cmp.Ordered] struct {
-	Min *T `yaml:"min"`
-	Max *T `yaml:"max"`
+	Min *T `yaml:"min" doc:"The least."`
+	Max *T `yaml:"max" doc:"The most."`
 }
 
 func (b *bounds[T]) Validate() error {
