@@ -1,0 +1,198 @@
+package build
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/plan"
+	pin "github.com/layerproof/layerproof/internal/plan/pins"
+	"github.com/layerproof/layerproof/internal/problem"
+	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/report"
+)
+
+// triggerSource gives the ONBUILD triggers of a target's base that is not an image of the project.
+type triggerSource func(ctx context.Context, t *target, base plan.Use) []string
+
+// triggersUnder reads the triggers of the images that some pins select. It gives none for an image that cannot be
+// read, which is reported when the target is planned.
+func (p *project) triggersUnder(pins pin.Resolver) triggerSource {
+	return func(ctx context.Context, _ *target, base plan.Use) []string {
+		ref := base.Ref
+		if s, replaced := p.standIn(ref); s.folder {
+			return nil
+		} else if replaced {
+			ref = s.ref
+		}
+
+		source, err := p.open(ctx, ref, &base.Platform, pins)
+		if err != nil {
+			return nil
+		}
+		return source.Image.Config.Config.OnBuild
+	}
+}
+
+// survey finds the targets. Its error is for what stops it; mistakes are added to the project's.
+func (p *project) survey(ctx context.Context) error {
+	return p.surveyWith(ctx, p.triggersUnder(p.pins))
+}
+
+func (p *project) surveyWith(ctx context.Context, outside triggerSource) error {
+	if err := p.openStore(); err != nil {
+		return err
+	}
+	platforms, err := p.opts.platforms()
+	if err != nil {
+		return err
+	}
+	if p.builder, err = p.engine.Platform(ctx); err != nil {
+		p.problems.Add(err)
+		return p.problems
+	}
+	for _, name := range p.opts.Images {
+		if p.spec.Image(name) == nil {
+			p.problems.Add(fmt.Errorf("the project has no image %q (%s)", name, problem.Hint(name, p.spec.Names())))
+		}
+	}
+
+	// The first pass asks no registry, which is not worth waiting for in a project that cannot be built.
+	earlier := slices.Clone(p.problems)
+	var questions []func() []string
+	offline := func(ctx context.Context, t *target, base plan.Use) []string {
+		questions = append(questions, func() []string { return outside(ctx, t, base) })
+		return nil
+	}
+	surveyor{project: p, outside: offline}.findTargets(ctx, platforms)
+
+	hasTriggers := func(ask func() []string) bool { return len(ask()) > 0 }
+	if slices.ContainsFunc(p.problems, outlastsTriggers) || !slices.ContainsFunc(questions, hasTriggers) {
+		return nil
+	}
+
+	// A trigger may need more stages, and they more images, which must then be built first.
+	p.targets = nil
+	p.problems = earlier
+	surveyor{project: p, outside: outside}.findTargets(ctx, platforms)
+	return nil
+}
+
+// outlastsTriggers is false for the one mistake that a trigger can mend, by bringing in a stage with more arguments.
+func outlastsTriggers(mistake report.Problem) bool {
+	return !strings.Contains(mistake.Message, contract.UnknownVariable)
+}
+
+// surveyor is one pass over a project's Dockerfiles.
+type surveyor struct {
+	project *project
+	outside triggerSource
+}
+
+func (s surveyor) findTargets(ctx context.Context, platforms []ocispec.Platform) {
+	p := s.project
+	for _, img := range p.spec.Images {
+		if len(p.opts.Images) > 0 && !slices.Contains(p.opts.Images, img.Name) {
+			continue
+		}
+
+		wanted := platforms
+		if wanted == nil {
+			wanted = listedPlatforms(img)
+		}
+		if wanted == nil {
+			wanted = []ocispec.Platform{p.builder}
+		}
+		for _, platform := range wanted {
+			s.visit(ctx, img, platform, nil).selected = true
+		}
+	}
+}
+
+func listedPlatforms(img *spec.Image) []ocispec.Platform {
+	var platforms []ocispec.Platform
+	for _, listed := range img.Platforms {
+		platforms = append(platforms, listed.Platform)
+	}
+	return platforms
+}
+
+// visit adds a target after those that it needs. The chain is the images that are waiting for it.
+func (s surveyor) visit(ctx context.Context, img *spec.Image, platform ocispec.Platform, chain []string) *target {
+	p := s.project
+	if t := p.target(img.Name, platform); t != nil {
+		return t
+	}
+
+	t := &target{Image: img, platform: platform}
+	err := p.outline(ctx, t)
+	p.problems.Add(err)
+
+	chain = append(slices.Clip(chain), img.Name)
+	s.addNeeds(ctx, t, chain)
+	t.outline = t.outline.WithTriggers(func(base plan.Use) []string {
+		if p.projectImage(base.Ref) == nil {
+			return s.outside(ctx, t, base)
+		}
+		if need := s.visitBase(ctx, t, base, chain); need != nil {
+			return need.outline.Triggers
+		}
+		return nil
+	})
+	s.addNeeds(ctx, t, chain) // those of the triggers
+
+	p.loadContract(t, t.input.Dockerfile != nil && err == nil)
+	p.targets = append(p.targets, t)
+	return t
+}
+
+func (s surveyor) addNeeds(ctx context.Context, t *target, chain []string) {
+	for _, use := range t.outline.Uses {
+		if need := s.visitBase(ctx, t, use, chain); need != nil && !slices.Contains(t.needs, need) {
+			need.needed = true
+			t.needs = append(t.needs, need)
+		}
+	}
+}
+
+// visitBase gives the target that a use means. It gives nil for an outside image, and after a mistake.
+func (s surveyor) visitBase(ctx context.Context, t *target, use plan.Use, chain []string) *target {
+	p := s.project
+	base := p.projectImage(use.Ref)
+	if base == nil {
+		return nil
+	}
+
+	if at := slices.Index(chain, base.Name); at >= 0 {
+		cycle := strings.Join(slices.Concat(chain[at:], []string{base.Name}), " → ")
+		p.problems.Add(t.input.Errorf(use.Line, "the images are built on each other in a cycle: %s; if %q means an outside image here, rename the project's", cycle, use.Ref))
+		return nil
+	}
+
+	platform, built := p.basePlatform(base, use.Platform)
+	if !built {
+		p.problems.Add(t.input.Errorf(use.Line, "%s is not built for %s; add that to its `platforms`", base.Name, oci.FormatPlatform(use.Platform)))
+		return nil
+	}
+	return s.visit(ctx, base, platform, chain)
+}
+
+// loadContract reports an unknown variable only if the image's arguments are known, which takes its Dockerfile.
+func (p *project) loadContract(t *target, knowsArgs bool) {
+	if t.Contract.Value == "" {
+		return
+	}
+
+	var mistakes error
+	t.contract, mistakes = contract.Load(p.spec.Dir, t.Contract.Value, p.variables(t))
+	for _, mistake := range problem.Of(mistakes) {
+		if knowsArgs || !strings.Contains(mistake.Message, contract.UnknownVariable) {
+			p.problems.Add(problem.List{mistake})
+		}
+	}
+}
