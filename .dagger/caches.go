@@ -12,8 +12,10 @@ import (
 // +cache="never"
 func (m *Layerproof) SaveCaches(ctx context.Context) (*dagger.Directory, error) {
 	c := m.beginProject(ctx, nil)
-	dir := c.out()
-	if _, err := do(c, func() (int64, error) { return pipeline.SaveMounts(c.ctx, dir, c.opts) }); err != nil {
+	c.addOutput()
+
+	_, err := runPipeline(c, func() (int64, error) { return pipeline.SaveMounts(ctx, c.opts.Out, c.opts) })
+	if err != nil {
 		return nil, err
 	}
 	return c.output()
@@ -24,7 +26,7 @@ func (m *Layerproof) SaveCaches(ctx context.Context) (*dagger.Directory, error) 
 func (m *Layerproof) RestoreCaches(ctx context.Context, from *dagger.Directory) (string, error) {
 	c := m.beginProject(ctx, nil)
 	dir := c.folder("saved", from)
-	n, err := do(c, func() (int64, error) { return pipeline.RestoreMounts(c.ctx, dir, c.opts) })
+	n, err := runPipeline(c, func() (int64, error) { return pipeline.RestoreMounts(ctx, dir, c.opts) })
 	return "restored " + units.Bytes(n) + "\n", err
 }
 
@@ -32,7 +34,7 @@ func (m *Layerproof) RestoreCaches(ctx context.Context, from *dagger.Directory) 
 // +cache="never"
 func (m *Layerproof) DiscardCaches(ctx context.Context) (string, error) {
 	c := m.beginProject(ctx, nil)
-	n, err := do(c, func() (int64, error) { return pipeline.DiscardMounts(c.ctx, c.opts) })
+	n, err := runPipeline(c, func() (int64, error) { return pipeline.DiscardMounts(ctx, c.opts) })
 	return "discarded " + units.Bytes(n) + "\n", err
 }
 
@@ -40,6 +42,6 @@ func (m *Layerproof) DiscardCaches(ctx context.Context) (string, error) {
 // +cache="never"
 func (m *Layerproof) ClearCache(ctx context.Context) (string, error) {
 	c := m.begin(ctx)
-	n, err := do(c, func() (int64, error) { return pipeline.ClearCache(c.ctx, c.opts) })
+	n, err := runPipeline(c, func() (int64, error) { return pipeline.ClearCache(ctx, c.opts) })
 	return "freed " + units.Bytes(n) + "\n", err
 }

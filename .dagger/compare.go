@@ -59,12 +59,19 @@ func (m *Layerproof) Compare(
 		m.Source = b
 	}
 	c := m.beginProject(ctx, images)
+	sourceA := filepath.Join(c.folder("a", a), m.Settings.File)
+
 	opts := pipeline.CompareOptions{
-		Options: c.opts, Mode: mode, Edit: edit, Runs: runs, MaxSizeIncrease: maxSizeIncrease, MaxTimeIncrease: maxTimeIncrease,
-		A: pipeline.Side{Name: "A", Source: filepath.Join(c.folder("a", a), m.Settings.File), BuildArgs: aBuildArg, NoCaches: c.off(aCaches)},
-		B: pipeline.Side{Name: "B", BuildArgs: bBuildArg, NoCaches: c.off(bCaches)},
+		Options:         c.opts,
+		A:               pipeline.Side{Name: "A", Source: sourceA, BuildArgs: aBuildArg, NoCaches: c.isOff(aCaches)},
+		B:               pipeline.Side{Name: "B", BuildArgs: bBuildArg, NoCaches: c.isOff(bCaches)},
+		Mode:            mode,
+		Edit:            edit,
+		Runs:            runs,
+		MaxSizeIncrease: maxSizeIncrease,
+		MaxTimeIncrease: maxTimeIncrease,
 	}
-	return judge(c, format, lenient, func() (*report.Comparison, error) { return pipeline.Compare(c.ctx, opts) })
+	return runAndRender(c, format, lenient, func() (*report.Comparison, error) { return pipeline.Compare(ctx, opts) })
 }
 
 // Repro builds twice from cold. It fails if the digests differ, and says why they do.
@@ -79,5 +86,5 @@ func (m *Layerproof) Repro(
 	format string,
 ) (string, error) {
 	c := m.beginProject(ctx, images)
-	return judge(c, format, false, func() (*report.Repro, error) { return pipeline.Repro(c.ctx, c.opts) })
+	return runAndRender(c, format, false, func() (*report.Repro, error) { return pipeline.Repro(ctx, c.opts) })
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
@@ -11,7 +10,7 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-const oneImage = "--container, --archive and --ref"
+const imageFlags = "--container, --archive and --ref"
 
 // Verify checks an image that was built elsewhere. It fails if the contract is broken.
 // +cache="never"
@@ -39,22 +38,27 @@ func (m *Layerproof) Verify(
 	if (contract == nil) == (contractPath == "") {
 		return "", errors.New("give exactly one of --contract and --contract-path")
 	}
-	c, dir := m.begin(ctx), ""
-	if contract == nil {
-		c = m.beginProject(ctx, nil)
-		if dir = filepath.Join(c.dir, "source"); m.Settings.File == "" {
-			c.opts.File = ""
-		}
+
+	// Reports name the contract as it was given, so its path stays relative, and starts from dir.
+	var c *call
+	var dir string
+	if contract != nil {
+		c = m.begin(ctx)
+		path := c.file(contract)
+		dir = filepath.Dir(path)
+		contractPath = filepath.Base(path)
 	} else {
-		dir, contractPath = filepath.Split(c.file(contract))
-	}
-	image := c.image(oneImage, container, archive, ref)
-	return judge(c, format, false, func() (*report.Run, error) {
-		// Reports name the contract as it was given.
-		if err := os.Chdir(dir); err != nil {
-			return nil, err
+		c = m.beginProject(ctx, nil)
+		dir = filepath.Join(c.dir, sourceFolder)
+		if m.Settings.File == "" {
+			c.opts.File = "" // the source need not have a project
 		}
-		return pipeline.Check(c.ctx, image, contractPath, c.opts)
+	}
+
+	image := c.image(imageFlags, container, archive, ref)
+	return runAndRender(c, format, false, func() (*report.Run, error) {
+		c.opts.Environment.Dir = dir
+		return pipeline.Check(ctx, image, contractPath, c.opts)
 	})
 }
 
@@ -79,9 +83,9 @@ func (m *Layerproof) Size(
 	format string,
 ) (string, error) {
 	c := m.begin(ctx)
-	image := c.image(oneImage, container, archive, ref)
-	return judge(c, format, false, func() (*report.Size, error) {
-		return pipeline.Size(c.ctx, image, pipeline.SizeOptions{Options: c.opts, Files: files})
+	image := c.image(imageFlags, container, archive, ref)
+	return runAndRender(c, format, false, func() (*report.Size, error) {
+		return pipeline.Size(ctx, image, pipeline.SizeOptions{Options: c.opts, Files: files})
 	})
 }
 
@@ -120,8 +124,8 @@ func (m *Layerproof) Diff(
 	c := m.begin(ctx)
 	a := c.image("--a-container, --a-archive and --a-ref", aContainer, aArchive, aRef)
 	b := c.image("--b-container, --b-archive and --b-ref", bContainer, bArchive, bRef)
-	return judge(c, format, lenient, func() (*report.Diff, error) {
-		return pipeline.Diff(c.ctx, a, b, pipeline.DiffOptions{Options: c.opts, Times: times, Layers: layers, Ignore: ignore})
+	return runAndRender(c, format, lenient, func() (*report.Diff, error) {
+		return pipeline.Diff(ctx, a, b, pipeline.DiffOptions{Options: c.opts, Times: times, Layers: layers, Ignore: ignore})
 	})
 }
 
@@ -143,9 +147,12 @@ func (m *Layerproof) Prune(
 	base *dagger.File,
 ) (*dagger.Directory, error) {
 	c := m.begin(ctx)
-	c.out()
-	image, opts := c.image(oneImage, container, archive, ref), pipeline.PruneOptions{Options: c.opts, Base: c.file(base)}
-	if _, err := do(c, func() (*report.Prune, error) { return pipeline.Prune(c.ctx, image, opts) }); err != nil {
+	c.addOutput()
+	image := c.image(imageFlags, container, archive, ref)
+	opts := pipeline.PruneOptions{Options: c.opts, Base: c.file(base)}
+
+	_, err := runPipeline(c, func() (*report.Prune, error) { return pipeline.Prune(ctx, image, opts) })
+	if err != nil {
 		return nil, err
 	}
 	return c.output()

@@ -120,10 +120,27 @@ func New(
 	registryConfig *dagger.Secret,
 ) *Layerproof {
 	return &Layerproof{
-		Workspace: ws, Source: source, StandIns: standIns, CABundle: caBundle, SSH: ssh, RegistryConfig: registryConfig,
+		Workspace:      ws,
+		Source:         source,
+		StandIns:       standIns,
+		CABundle:       caBundle,
+		SSH:            ssh,
+		RegistryConfig: registryConfig,
 		Settings: Settings{
-			File: file, Caches: caches, Compression: compression, Platforms: platform, Replace: replace, BuildArgs: buildArg, Labels: label,
-			Tags: tag, Vars: vars, Allow: allow, Proxy: proxy, Locked: locked, Rebuild: rebuild, KeepFailed: keepFailed,
+			File:        file,
+			Caches:      caches,
+			Compression: compression,
+			Platforms:   platform,
+			Replace:     replace,
+			BuildArgs:   buildArg,
+			Labels:      label,
+			Tags:        tag,
+			Vars:        vars,
+			Allow:       allow,
+			Proxy:       proxy,
+			Locked:      locked,
+			Rebuild:     rebuild,
+			KeepFailed:  keepFailed,
 		},
 	}
 }
@@ -134,7 +151,7 @@ func (m *Layerproof) WithSecret(
 	name string,
 	value *dagger.Secret,
 ) *Layerproof {
-	m.Secrets = append(m.Secrets, NamedSecret{name, value})
+	m.Secrets = append(m.Secrets, NamedSecret{Name: name, Value: value})
 	return m
 }
 
@@ -145,7 +162,7 @@ func (m *Layerproof) WithService(
 	address string,
 	service *dagger.Service,
 ) *Layerproof {
-	m.Services = append(m.Services, NamedService{address, service})
+	m.Services = append(m.Services, NamedService{Address: address, Service: service})
 	return m
 }
 
@@ -158,11 +175,14 @@ func (m *Layerproof) project(ctx context.Context) (*dagger.Directory, error) {
 	if m.Workspace == nil {
 		return nil, errors.New("no project was given; name its folder with --source")
 	}
+
 	nested := "images/" + project.DefaultFile
-	found, err := m.Workspace.Directory(".", dagger.WorkspaceDirectoryOpts{Include: []string{project.DefaultFile, nested}}).Glob(ctx, "**/"+project.DefaultFile)
+	candidates := m.Workspace.Directory(".", dagger.WorkspaceDirectoryOpts{Include: []string{project.DefaultFile, nested}})
+	found, err := candidates.Glob(ctx, "**/"+project.DefaultFile)
 	if err != nil {
 		return nil, err
 	}
+
 	if m.Settings.File == "" && len(found) == 1 && found[0] == nested {
 		return m.Workspace.Directory("images"), nil
 	}

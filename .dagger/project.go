@@ -11,7 +11,7 @@ import (
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/output"
-	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/lockfile"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
@@ -30,7 +30,7 @@ func (m *Layerproof) Check(
 	format string,
 ) (string, error) {
 	c := m.beginProject(ctx, images)
-	return judge(c, format, false, func() (*report.Run, error) { return pipeline.Run(c.ctx, c.opts) })
+	return runAndRender(c, format, false, func() (*report.Run, error) { return pipeline.Run(ctx, c.opts) })
 }
 
 // Report builds and checks like check, and gives the output folder whatever the verdict: the reports, logs and archives.
@@ -42,11 +42,13 @@ func (m *Layerproof) Report(
 	images []string,
 ) (*dagger.Directory, error) {
 	c := m.beginProject(ctx, images)
-	c.out()
-	text, err := judge(c, "text", true, func() (*report.Run, error) { return pipeline.Run(c.ctx, c.opts) })
+	c.addOutput()
+
+	text, err := runAndRender(c, "text", true, func() (*report.Run, error) { return pipeline.Run(ctx, c.opts) })
 	if err != nil {
 		return nil, err
 	}
+
 	if _, err := os.Stat(c.opts.Out); err != nil {
 		return nil, errors.New(text) // there was no project to report on
 	}
@@ -65,16 +67,20 @@ func (m *Layerproof) Build(
 	name string,
 ) (*dagger.Container, error) {
 	c := m.beginProject(ctx, nil)
-	c.out()
+	c.addOutput()
+
 	var built report.Image
-	_, err := judge(c, "text", false, func() (result *report.Run, err error) {
-		result, built, err = module.BuildOne(c.ctx, name, c.opts)
+	_, err := runAndRender(c, "text", false, func() (result *report.Run, err error) {
+		result, built, err = module.BuildOne(ctx, name, c.opts)
 		return result, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return dag.Container(dagger.ContainerOpts{Platform: dagger.Platform(built.Platform)}).Import(workfile(filepath.Join(c.opts.Out, built.Archive))).Sync(ctx)
+
+	archive := c.home.file(filepath.Join(c.opts.Out, built.Archive))
+	container := dag.Container(dagger.ContainerOpts{Platform: dagger.Platform(built.Platform)})
+	return container.Import(archive).Sync(ctx)
 }
 
 // Plan shows each image's bases, steps and cache mounts, and builds nothing.
@@ -89,7 +95,7 @@ func (m *Layerproof) Plan(
 	format string,
 ) (string, error) {
 	c := m.beginProject(ctx, images)
-	return judge(c, format, false, func() (*report.Plan, error) { return pipeline.Plan(c.ctx, c.opts) })
+	return runAndRender(c, format, false, func() (*report.Plan, error) { return pipeline.Plan(ctx, c.opts) })
 }
 
 // Pin gives layerproof.lock, which ties each outside image to its digests. Export it beside the project file.
@@ -107,20 +113,24 @@ func (m *Layerproof) Pin(
 	check bool,
 ) (*dagger.File, error) {
 	c := m.beginProject(ctx, nil)
-	if _, err := judge(c, "text", false, func() (*report.Pins, error) {
-		return pipeline.Pin(c.ctx, pipeline.PinOptions{Options: c.opts, Update: update, Refs: refs, Check: check})
-	}); err != nil {
-		return nil, err
-	}
-	project, err := spec.Load(".", c.opts.File)
+	_, err := runAndRender(c, "text", false, func() (*report.Pins, error) {
+		return pipeline.Pin(ctx, pipeline.PinOptions{Options: c.opts, Update: update, Refs: refs, Check: check})
+	})
 	if err != nil {
 		return nil, err
 	}
-	lock, err := os.ReadFile(project.Abs(lockfile.File))
-	if errors.Is(err, os.ErrNotExist) { // a project without outside images needs none
-		lock, err = new(lockfile.Lock).Text(), nil
+
+	spec, err := project.Load(".", c.opts.File)
+	if err != nil {
+		return nil, err
 	}
-	return dag.File(lockfile.File, string(lock)), err
+	lock, err := os.ReadFile(spec.Abs(lockfile.File))
+	if errors.Is(err, os.ErrNotExist) {
+		lock = new(lockfile.Lock).Text() // a project without outside images needs none
+	} else if err != nil {
+		return nil, err
+	}
+	return dag.File(lockfile.File, string(lock)), nil
 }
 
 // Publish builds and checks like check, and pushes the checked bytes if every image passed.
@@ -150,6 +160,7 @@ func (m *Layerproof) Publish(
 		c = m.begin(ctx)
 		c.opts.Images = images
 	}
+
 	opts := pipeline.PublishOptions{Options: c.opts, RequireContract: requireContract}
 	for _, f := range attach {
 		opts.Attach = append(opts.Attach, c.file(f))
@@ -157,7 +168,7 @@ func (m *Layerproof) Publish(
 	for i, d := range from {
 		opts.From = append(opts.From, c.folder("folder "+strconv.Itoa(i+1), d))
 	}
-	return judge(c, format, false, func() (*report.Run, error) { return pipeline.Publish(c.ctx, opts) })
+	return runAndRender(c, format, false, func() (*report.Run, error) { return pipeline.Publish(ctx, opts) })
 }
 
 // Init gives a project file for the Dockerfiles in the source or, with an image, a contract that the image meets today.
@@ -168,18 +179,30 @@ func (m *Layerproof) Init(
 	// +optional
 	from *dagger.File,
 ) (*dagger.File, error) {
-	c, draft := m.begin(ctx), func(c *call) (string, error) { return pipeline.Init(c.ctx, c.opts) }
-	if from == nil {
-		c = m.beginProject(ctx, nil)
-	} else {
-		image, file := c.file(from), filepath.Join(c.dir, "contract.yaml")
-		draft = func(c *call) (string, error) { return file, pipeline.DraftContract(c.ctx, image, file, c.opts) }
+	if from != nil {
+		return m.draftContract(ctx, from)
 	}
-	file, err := do(c, func() (string, error) { return draft(c) })
+
+	c := m.beginProject(ctx, nil)
+	file, err := runPipeline(c, func() (string, error) { return pipeline.Init(ctx, c.opts) })
 	if err != nil {
 		return nil, err
 	}
-	return workfile(file).Sync(ctx)
+	return c.home.file(file).Sync(ctx)
+}
+
+func (m *Layerproof) draftContract(ctx context.Context, archive *dagger.File) (*dagger.File, error) {
+	c := m.begin(ctx)
+	image := c.file(archive)
+
+	file, err := runPipeline(c, func() (string, error) {
+		file := filepath.Join(c.dir, "contract.yaml")
+		return file, pipeline.DraftContract(ctx, image, file, c.opts)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.home.file(file).Sync(ctx)
 }
 
 // Render prints a report.json or a compare.json in another format.
@@ -197,6 +220,7 @@ func (m *Layerproof) Render(
 	if err != nil {
 		return "", err
 	}
+
 	var out strings.Builder
 	err = output.Stored(&out, "the file", []byte(data), format, prefix)
 	return out.String(), err

@@ -12,47 +12,57 @@ import (
 	"github.com/moby/buildkit/solver/pb"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
-	replay "github.com/layerproof/layerproof/internal/engine/dagger"
+	daggerengine "github.com/layerproof/layerproof/internal/engine/dagger"
 )
 
-// runtime translates the operations of package replay into Dagger's, one for one.
+// runtime translates the operations that internal/engine/dagger asks for into Dagger's own, one for one.
 type runtime struct {
-	ssh      *dagger.Socket
-	services map[string]served // by address
-	depot    *dagger.Service
-	standing sync.Map // of func() (*dagger.Container, error), by their mounts
+	home workdir
+	ssh  *dagger.Socket
+	// services are the caller's, by the address that each stands at.
+	services map[string]runningService
+	// cacheService keeps Layerproof's cache on a cache volume, which the module's own container cannot mount.
+	cacheService *dagger.Service
+	// containers has a func() (*dagger.Container, error) for each set of mounts that many execs share.
+	containers sync.Map
 }
 
-type served struct {
+type runningService struct {
 	service  *dagger.Service
 	endpoint string
 }
 
-var _ replay.Runtime[*dagger.Directory] = (*runtime)(nil)
+var _ daggerengine.Runtime[*dagger.Directory] = (*runtime)(nil)
 
-// serve starts a service, and gives the address at which the module reaches it. Steps find it by its host name. A binding
+// startService starts a service, and gives the address at which the module reaches it. Steps find it by its host name. A binding
 // would become part of their cache keys, and a service on the caller's machine is a new one in each session.
-func (r *runtime) serve(ctx context.Context, named NamedService) (string, error) {
+func (r *runtime) startService(ctx context.Context, named NamedService) (string, error) {
 	service := named.Service
 	if host, _, _ := net.SplitHostPort(named.Address); host != "localhost" && net.ParseIP(host) == nil {
 		service = service.WithHostname(host)
 	}
+
 	service, err := service.Start(ctx)
 	if err != nil {
 		return "", err
 	}
+
 	endpoint, err := service.Endpoint(ctx)
-	r.services[named.Address] = served{service, endpoint}
+	r.services[named.Address] = runningService{service: service, endpoint: endpoint}
 	return endpoint, err
 }
 
 // reach points a URL at the service that stands at its address, if one does.
 func (r *runtime) reach(location string) (string, *dagger.Service) {
 	u, err := url.Parse(location)
-	if err != nil || r.services[u.Host].service == nil {
+	if err != nil {
 		return location, nil
 	}
-	s := r.services[u.Host]
+	s, ok := r.services[u.Host]
+	if !ok {
+		return location, nil
+	}
+
 	u.Host = s.endpoint
 	return u.String(), s.service
 }
@@ -72,21 +82,22 @@ func (*runtime) NewFolder(path string, mode int) *dagger.Directory {
 	return dag.Directory().WithNewDirectory(path, dagger.DirectoryWithNewDirectoryOpts{Permissions: mode})
 }
 
-func (*runtime) Upload(dir string, include, exclude []string) *dagger.Directory {
-	return workdir(dir, dagger.CurrentModuleWorkdirOpts{Include: include, Exclude: exclude})
+func (r *runtime) Upload(dir string, include, exclude []string) *dagger.Directory {
+	return r.home.directory(dir, dagger.CurrentModuleWorkdirOpts{Include: include, Exclude: exclude})
 }
 
 func (*runtime) Filter(d *dagger.Directory, include []string) *dagger.Directory {
 	return d.Filter(dagger.DirectoryFilterOpts{Include: include})
 }
 
-func (*runtime) Import(archive, platform string) *dagger.Directory {
-	return dag.Container(dagger.ContainerOpts{Platform: dagger.Platform(platform)}).Import(workfile(archive)).Rootfs()
+func (r *runtime) Import(archive, platform string) *dagger.Directory {
+	return dag.Container(dagger.ContainerOpts{Platform: dagger.Platform(platform)}).Import(r.home.file(archive)).Rootfs()
 }
 
 func (r *runtime) Download(location, name, checksum string) *dagger.Directory {
 	location, service := r.reach(location)
-	return dag.Directory().WithFile(name, dag.HTTP(location, dagger.HTTPOpts{Name: name, Checksum: checksum, ExperimentalServiceHost: service}))
+	file := dag.HTTP(location, dagger.HTTPOpts{Name: name, Checksum: checksum, ExperimentalServiceHost: service})
+	return dag.Directory().WithFile(name, file)
 }
 
 func (r *runtime) Clone(ctx context.Context, location, ref, subdir string, keepGitDir bool) (*dagger.Directory, string, error) {
@@ -96,8 +107,10 @@ func (r *runtime) Clone(ctx context.Context, location, ref, subdir string, keepG
 	if ref != "" {
 		revision = repository.Ref(ref)
 	}
+
 	commit, err := revision.Commit(ctx)
-	return revision.Tree(dagger.GitRefTreeOpts{DiscardGitDir: !keepGitDir}).Directory(path.Join("/", subdir)), commit, err
+	tree := revision.Tree(dagger.GitRefTreeOpts{DiscardGitDir: !keepGitDir})
+	return tree.Directory(path.Join("/", subdir)), commit, err
 }
 
 func (*runtime) Sync(ctx context.Context, d *dagger.Directory) (*dagger.Directory, error) {
@@ -110,28 +123,33 @@ func (*runtime) Try(ctx context.Context, d *dagger.Directory) (*dagger.Directory
 	return d.Sync(ctx)
 }
 
-// container gives all of an exec but its command.
-func (r *runtime) container(ctx context.Context, e replay.Exec[*dagger.Directory]) (*dagger.Container, error) {
-	once, _ := r.standing.LoadOrStore(fmt.Sprint(e.Standing), sync.OnceValues(func() (c *dagger.Container, err error) {
-		// Other builds may be waiting for it, so the end of this one must not end it.
-		c, ctx := dag.Container(), context.WithoutCancel(ctx)
-		for _, m := range e.Standing {
-			if c, err = r.mount(ctx, c, m); err != nil {
-				return nil, err
-			}
+// sharedContainer gives a container with the mounts that many execs share. It is made once for each set of them.
+func (r *runtime) sharedContainer(ctx context.Context, mounts []daggerengine.Mount[*dagger.Directory]) (*dagger.Container, error) {
+	// Other builds may be waiting for it, so the end of this one must not end it.
+	ctx = context.WithoutCancel(ctx)
+	create := func() (*dagger.Container, error) {
+		c, err := r.mountAll(ctx, dag.Container(), mounts)
+		if err != nil {
+			return nil, err
 		}
 		return c.Sync(ctx)
-	}))
-	c, err := once.(func() (*dagger.Container, error))()
+	}
+
+	once, _ := r.containers.LoadOrStore(fmt.Sprint(mounts), sync.OnceValues(create))
+	return once.(func() (*dagger.Container, error))()
+}
+
+// container gives all of an exec but its command.
+func (r *runtime) container(ctx context.Context, e daggerengine.Exec[*dagger.Directory]) (*dagger.Container, error) {
+	c, err := r.sharedContainer(ctx, e.Standing)
 	if err != nil {
 		return nil, err
 	}
-	c = c.WithRootfs(e.Root)
-	for _, m := range e.Mounts {
-		if c, err = r.mount(ctx, c, m); err != nil {
-			return nil, err
-		}
+	c, err = r.mountAll(ctx, c.WithRootfs(e.Root), e.Mounts)
+	if err != nil {
+		return nil, err
 	}
+
 	for _, v := range e.Volatile {
 		c = c.WithVolatileVariable(v.Name, v.Value)
 	}
@@ -147,15 +165,20 @@ func (r *runtime) container(ctx context.Context, e replay.Exec[*dagger.Directory
 	return c, nil
 }
 
-func (r *runtime) Exec(ctx context.Context, e replay.Exec[*dagger.Directory]) (*dagger.Directory, string, error) {
+func (r *runtime) Exec(ctx context.Context, e daggerengine.Exec[*dagger.Directory]) (*dagger.Directory, string, error) {
 	ctx, span := Tracer().Start(ctx, e.Title)
 	defer span.End()
+
 	c, err := r.container(ctx, e)
 	if err != nil {
 		return nil, "", err
 	}
+
 	c = c.WithExec(e.Args, dagger.ContainerWithExecOpts{
-		Stdin: e.Stdin, Expect: dagger.ReturnTypeAny, NoInit: true, InsecureRootCapabilities: e.Privileged,
+		Stdin:                    e.Stdin,
+		Expect:                   dagger.ReturnTypeAny,
+		NoInit:                   true,
+		InsecureRootCapabilities: e.Privileged,
 	})
 	output, err := c.CombinedOutput(ctx)
 	if e.Result == "/" {
@@ -164,13 +187,26 @@ func (r *runtime) Exec(ctx context.Context, e replay.Exec[*dagger.Directory]) (*
 	return c.Directory(e.Result), output, err
 }
 
-func (r *runtime) mount(ctx context.Context, c *dagger.Container, m replay.Mount[*dagger.Directory]) (*dagger.Container, error) {
+func (r *runtime) mountAll(ctx context.Context, c *dagger.Container, mounts []daggerengine.Mount[*dagger.Directory]) (*dagger.Container, error) {
+	for _, m := range mounts {
+		var err error
+		c, err = r.mount(ctx, c, m)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (r *runtime) mount(ctx context.Context, c *dagger.Container, m daggerengine.Mount[*dagger.Directory]) (*dagger.Container, error) {
 	var source *dagger.Directory
 	if m.Source != nil {
-		if source = *m.Source; m.Selector != "" {
+		source = *m.Source
+		if m.Selector != "" {
 			source = source.Directory(m.Selector)
 		}
 	}
+
 	switch m.Type {
 	case pb.MountType_TMPFS:
 		return c.WithMountedTemp(m.Dest, dagger.ContainerWithMountedTempOpts{Size: m.Size}), nil
@@ -182,9 +218,14 @@ func (r *runtime) mount(ctx context.Context, c *dagger.Container, m replay.Mount
 		}
 		return c.WithUnixSocket(m.Dest, r.ssh, dagger.ContainerWithUnixSocketOpts{Owner: m.Owner}), nil
 	case pb.MountType_CACHE:
-		sharing := map[bool]dagger.CacheSharingMode{true: dagger.CacheSharingModeLocked, false: dagger.CacheSharingModeShared}[m.Locked]
+		sharing := dagger.CacheSharingModeShared
+		if m.Locked {
+			sharing = dagger.CacheSharingModeLocked
+		}
 		return c.WithMountedCache(m.Dest, dag.CacheVolume(m.ID), dagger.ContainerWithMountedCacheOpts{Source: source, Sharing: sharing}), nil
 	}
+
+	// What is left is a bind mount. Dagger has one call for a file, and another for a folder.
 	if m.Selector != "" {
 		isFolder, err := (*m.Source).Exists(ctx, m.Selector, dagger.DirectoryExistsOpts{ExpectedType: dagger.ExistsTypeDirectoryType})
 		if err != nil || !isFolder {
@@ -199,24 +240,27 @@ func (*runtime) SaveFile(ctx context.Context, d *dagger.Directory, name, path st
 	return err
 }
 
-func (r *runtime) Serve(ctx context.Context, e replay.Exec[*dagger.Directory], port int) (string, error) {
+func (r *runtime) Serve(ctx context.Context, e daggerengine.Exec[*dagger.Directory], port int) (string, error) {
 	ctx, span := Tracer().Start(ctx, e.Title)
 	defer span.End()
+
 	c, err := r.container(ctx, e)
 	if err != nil {
 		return "", err
 	}
+
 	// The client asks whether it is ready, and sooner than Dagger would.
 	c = c.WithExposedPort(port, dagger.ContainerWithExposedPortOpts{ExperimentalSkipHealthcheck: true})
-	if r.depot, err = c.AsService(dagger.ContainerAsServiceOpts{Args: e.Args}).Start(ctx); err != nil {
+	r.cacheService, err = c.AsService(dagger.ContainerAsServiceOpts{Args: e.Args}).Start(ctx)
+	if err != nil {
 		return "", err
 	}
-	return r.depot.Endpoint(ctx)
+	return r.cacheService.Endpoint(ctx)
 }
 
 func (r *runtime) Push(ctx context.Context, d *dagger.Directory, reference string) error {
 	_, err := dag.Container().WithRootfs(d).Publish(ctx, reference, dagger.ContainerPublishOpts{
-		RegistryService: r.depot, ForcedCompression: dagger.ImageLayerCompressionUncompressed,
+		RegistryService: r.cacheService, ForcedCompression: dagger.ImageLayerCompressionUncompressed,
 	})
 	return err
 }

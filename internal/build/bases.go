@@ -4,88 +4,40 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/pins"
-	"github.com/layerproof/layerproof/internal/problem"
-	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/lockfile"
 	"github.com/layerproof/layerproof/report"
 )
 
-// standIn is what replaces a reference: an image of the project, a folder, or an IMAGE.
-type standIn struct {
-	written string
-	image   *spec.Image
-	folder  bool
-	ref     string // a path or a registry reference
-	local   bool
-	flag    bool
-}
-
-func (p *project) readStandIns() {
-	p.standIns = map[string]standIn{}
-	for _, ref := range slices.Sorted(maps.Keys(p.spec.Replace)) {
-		given := p.spec.Replace[ref]
-		if err := p.addStandIn(ref, given.Value, p.spec.Abs(given.Value), false); err != nil {
-			p.problems.Add(problem.At(p.spec.File, given.Line, "replace: %v", err))
-		}
-	}
-	for _, text := range p.opts.Replace {
-		ref, value, _ := strings.Cut(text, "=")
-		if _, err := reference.ParseNormalizedNamed(ref); err != nil || value == "" {
-			p.problems.Add(fmt.Errorf("--replace %s: write it as REF=IMAGE, such as debian:trixie-slim=./debian.tar", text))
-		} else if err := p.addStandIn(ref, value, value, true); err != nil {
-			p.problems.Add(fmt.Errorf("--replace: %w", err))
-		}
-	}
-}
-
-func (p *project) addStandIn(ref, value, asPath string, flag bool) error {
-	s := standIn{written: p.shorten(value), image: p.spec.Image(value), ref: asPath, flag: flag}
-	path, _, _ := oci.SplitLocal(asPath)
-	switch info, err := os.Stat(path); {
-	case s.image != nil:
-	case err == nil:
-		s.local, s.folder = true, info.IsDir() && !oci.IsLayout(path)
-	case oci.LooksLikePath(value):
-		return fmt.Errorf("%s cannot be read: %w", value, problem.Cause(err))
-	case !strings.ContainsAny(value, ":/@"):
-		return fmt.Errorf("%q is neither a file nor an image of the project (%s); give a registry's image with its tag", value, problem.Hint(value, p.spec.Names()))
-	default:
-		s.ref = lockfile.Normalize(value)
-	}
-	p.standIns[lockfile.Normalize(ref)] = s
-	return nil
-}
-
-// standIn finds what replaces a reference. One that was given for a tag also holds when the Dockerfile adds a digest.
-func (p *project) standIn(ref string) (standIn, bool) {
-	tagged, _ := pins.WithoutDigest(ref)
-	s := cmp.Or(p.standIns[lockfile.Normalize(ref)], p.standIns[tagged])
-	return s, s != standIn{}
+// resolvedRef is what a reference in a Dockerfile stands for. It has one of target, source and folder.
+type resolvedRef struct {
+	described report.Base
+	target    *Target
+	source    *workspace.Source
+	folder    *plan.Folder
 }
 
 // projectImage gives the image of the project that a reference means, or nil.
-func (p *project) projectImage(ref string) *spec.Image {
+func (p *Project) projectImage(ref string) *project.Image {
 	if s, ok := p.standIn(ref); ok {
 		return s.image
 	}
-	return p.spec.Image(strings.TrimSuffix(ref, ":latest"))
+	return p.Spec.Image(strings.TrimSuffix(ref, ":latest"))
 }
 
 // basePlatform gives the platform that an image of the project is built for, to serve as a base on another. It reports
 // false if none that the image lists would run there.
-func (p *project) basePlatform(base *spec.Image, wanted ocispec.Platform) (ocispec.Platform, bool) {
+func (p *Project) basePlatform(base *project.Image, wanted ocispec.Platform) (ocispec.Platform, bool) {
 	if p.opts.Platforms != nil || base.Platforms == nil {
 		return wanted, true
 	}
@@ -98,147 +50,179 @@ func (p *project) basePlatform(base *spec.Image, wanted ocispec.Platform) (ocisp
 	return offers[best], true
 }
 
-func (p *project) noteUnusedStandIns() {
-	unused := maps.Clone(p.standIns)
-	for _, t := range p.targets {
-		for _, use := range t.outline.Uses {
-			tagged, _ := pins.WithoutDigest(use.Ref)
-			delete(unused, use.Ref)
-			delete(unused, tagged)
-		}
-	}
-	for _, ref := range slices.Sorted(maps.Keys(unused)) {
-		if unused[ref].flag {
-			p.display.Notef("warning: --replace %s changes nothing, since no Dockerfile names that", ref)
-		}
-	}
+// isPinned reports whether a reference has a digest, of its own or in the lock file.
+func (p *Project) isPinned(ref string) bool {
+	_, locked := p.pins.Lock.Governing(lockfile.Normalize(ref))
+	_, written := pins.WithoutDigest(ref)
+	return locked || written
 }
 
-// meaning is what a reference stands for. It has one of target, source and folder.
-type meaning struct {
-	report.Base
-	target *target
-	source *source
-	folder *plan.Folder
-}
-
-func (p *project) resolve(ctx context.Context, ref string, platform ocispec.Platform) (m meaning, err error) {
+// resolve finds what a reference stands for. It reads no layer.
+func (p *Project) resolve(ctx context.Context, ref string, platform ocispec.Platform) (resolvedRef, error) {
 	ref = lockfile.Normalize(ref)
+	found := resolvedRef{described: report.Base{Source: "project"}}
+
 	s, replaced := p.standIn(ref)
-	m.Source = "project"
 	if replaced {
-		_, locked := p.pins.Lock.Governing(ref)
-		if _, written := pins.WithoutDigest(ref); p.opts.Locked && (locked || written) {
-			return m, fmt.Errorf("%s is pinned, and --locked does not let %s replace it; drop one of the two", ref, s.written)
+		if p.opts.Locked && p.isPinned(ref) {
+			return found, fmt.Errorf("%s is pinned, and --locked does not let %s replace it; drop one of the two", ref, s.written)
 		}
-		m.Source, m.ReplacedBy, ref = "replace", s.written, s.ref
+		found.described = report.Base{Source: "replace", ReplacedBy: s.written}
+		ref = s.ref
 	}
-	switch img := cmp.Or(s.image, p.spec.Image(strings.TrimSuffix(ref, ":latest"))); {
-	case img != nil:
+
+	if img := cmp.Or(s.image, p.Spec.Image(strings.TrimSuffix(ref, ":latest"))); img != nil {
 		built, _ := p.basePlatform(img, platform)
-		m.target = p.target(img.Name, built)
-		if m.target == nil {
-			return m, fmt.Errorf("%s is not built for %s in this run, since no FROM names it", img.Name, oci.FormatPlatform(platform))
+		found.target = p.Target(img.Name, built)
+		if found.target == nil {
+			return found, fmt.Errorf("%s is not built for %s in this run, since no FROM names it", img.Name, oci.FormatPlatform(platform))
 		}
-	case s.folder:
-		m.folder, err = p.openFolder(s.ref)
-	default:
-		if m.source, err = p.open(ctx, ref, &platform, p.pins); err != nil {
-			return m, err
-		}
-		m.Index, m.Digest = string(m.source.Index), m.source.Image.Descriptor.Digest.String()
-		if !replaced {
-			m.Source = "registry"
-			if m.source.Pinned {
-				m.Source = "lock"
-			}
+		return found, nil
+	}
+
+	var err error
+	if s.folder {
+		found.folder, err = p.openFolder(p.ws.Env.Path(s.ref))
+		return found, err
+	}
+
+	found.source, err = p.ws.OpenImage(ctx, ref, &platform, p.pins)
+	if err != nil {
+		return found, err
+	}
+	found.described.Index = string(found.source.Index)
+	found.described.Digest = found.source.Image.Descriptor.Digest.String()
+	if !replaced {
+		found.described.Source = "registry"
+		if found.source.Pinned {
+			found.described.Source = "lock"
 		}
 	}
-	return m, err
+	return found, nil
 }
 
-// lineage names the outside image that a base goes back to.
-func lineage(img *oci.Image) string {
-	if ids := img.Config.RootFS.DiffIDs; len(ids) > 0 {
-		return ids[0].String()
+// draftBase is the plan.Resolver for a draft. It gives a base's configuration, without its layers.
+func (p *Project) draftBase(ctx context.Context, ref string, platform ocispec.Platform) (*plan.Base, error) {
+	found, err := p.resolve(ctx, ref, platform)
+	if err != nil {
+		return nil, err
 	}
-	return ""
+	return found.base()
 }
 
-// resolver answers the planner. For a project's image it gives the draft, or with a run, the sealed image.
-func (p *project) resolver(r *run) plan.Resolver {
-	return func(ctx context.Context, ref string, platform ocispec.Platform) (*plan.Base, error) {
-		m, err := p.resolve(ctx, ref, platform)
-		if err != nil {
-			return nil, err
-		}
-		base := &plan.Base{Base: m.Base, Folder: m.folder}
-		switch {
-		case m.source != nil:
-			base.Config, base.Lineage, base.Identity = m.source.Image.Config, lineage(m.source.Image), m.source.Image.Manifest.Config.Digest.String()
-			if r != nil {
-				base.Image, err = p.pull(ctx, m.source)
-			}
-		case m.target != nil && (m.target.draft == nil || r != nil && r.sealedImage(m.target) == nil):
-			// The converter follows the triggers of an image that is only copied from, if another stage starts from it.
-			return nil, fmt.Errorf("%s is not built before this image; name it in a FROM or a COPY --from that the image needs", m.target.Name)
-		case m.target != nil:
-			base.Config, base.Lineage = m.target.draft.Config, m.target.Name
-			if root := m.target.draft.Root.Origin(); root != nil {
-				base.Lineage = root.Lineage
-			}
-			if r != nil {
-				base.Image = r.jobs[m.target].image
-				base.Config, base.Digest = base.Image.OCI().Config, base.Image.OCI().Descriptor.Digest.String()
-			}
-		}
-		return base, err
+// sealedBase is the plan.Resolver for a build. It gives a base with its layers in the cache.
+func (r *Run) sealedBase(ctx context.Context, ref string, platform ocispec.Platform) (*plan.Base, error) {
+	found, err := r.project.resolve(ctx, ref, platform)
+	if err != nil {
+		return nil, err
 	}
+	base, err := found.base()
+	if err != nil {
+		return nil, err
+	}
+
+	switch {
+	case found.source != nil:
+		base.Image, err = r.ws.Pull(ctx, found.source)
+	case found.target != nil:
+		base.Image = r.Image(found.target)
+		if base.Image == nil {
+			return nil, errNotBuiltBefore(found.target)
+		}
+		base.Config = base.Image.OCI().Config
+		base.Digest = base.Image.OCI().Descriptor.Digest.String()
+	}
+	return base, err
+}
+
+// base gives what is known of a base before anything is built or pulled. Its lineage names the outside image that it
+// goes back to, by that image's first layer.
+func (found resolvedRef) base() (*plan.Base, error) {
+	base := &plan.Base{Base: found.described, Folder: found.folder}
+
+	switch {
+	case found.source != nil:
+		img := found.source.Image
+		base.Config = img.Config
+		base.Identity = img.Manifest.Config.Digest.String()
+		if layers := img.Config.RootFS.DiffIDs; len(layers) > 0 {
+			base.Lineage = layers[0].String()
+		}
+
+	case found.target != nil:
+		draft := found.target.Draft
+		if draft == nil {
+			return nil, errNotBuiltBefore(found.target)
+		}
+		base.Config = draft.Config
+		base.Lineage = found.target.Name
+		if root := draft.Root.Origin(); root != nil {
+			base.Lineage = root.Lineage
+		}
+	}
+	return base, nil
+}
+
+// errNotBuiltBefore is for a base that the survey did not see. BuildKit's converter follows the triggers of an image
+// that is only copied from, if another stage starts from it.
+func errNotBuiltBefore(t *Target) error {
+	return fmt.Errorf("%s is not built before this image; name it in a FROM or a COPY --from that the image needs", t.Name)
 }
 
 // baseAnnotations record what an image was built on. They hold no path, which would make the digest depend on it.
-func (p *project) baseAnnotations(pl *plan.Plan) map[string]string {
+func (p *Project) baseAnnotations(pl *plan.Plan) map[string]string {
 	base := pl.Root.Origin()
 	if base == nil {
 		return nil
 	}
-	annotations, name := map[string]string{ocispec.AnnotationBaseImageDigest: base.Digest}, base.Ref
+	annotations := map[string]string{ocispec.AnnotationBaseImageDigest: base.Digest}
+
+	name := base.Ref
 	s, replaced := p.standIn(base.Ref)
 	if replaced {
-		annotations["dev.layerproof.base.replaced"], name = base.Ref, s.ref
+		annotations["dev.layerproof.base.replaced"] = base.Ref
+		name = s.ref
 	}
-	if img := p.projectImage(base.Ref); img != nil && len(img.Publish) > 0 {
+
+	if img := p.projectImage(base.Ref); img != nil {
+		if len(img.Publish) == 0 {
+			annotations[ocispec.AnnotationBaseImageName] = img.Name
+			return annotations
+		}
 		name = string(img.Publish[0])
-	} else if img != nil {
-		annotations[ocispec.AnnotationBaseImageName] = img.Name
-		return annotations
 	}
+
 	if named, err := reference.ParseNormalizedNamed(name); err == nil && !s.local {
 		annotations[ocispec.AnnotationBaseImageName] = named.String()
 	}
 	return annotations
 }
 
-// pinnedLayers answers a base check. It refuses a tag that nothing pins, which could mean anything tomorrow.
-func (p *project) pinnedLayers(ctx context.Context, r *run, ref string, platform ocispec.Platform) ([]digest.Digest, error) {
-	if img := p.projectImage(ref); img != nil && r == nil {
-		return nil, fmt.Errorf("%s is an image of the project, which this command does not build; give the built one as --replace %s=IMAGE", img.Name, ref)
+// pinnedLayers answers a base check. It refuses a tag that nothing pins, which could mean anything tomorrow. The run is
+// nil for a command that builds nothing.
+func (p *Project) pinnedLayers(ctx context.Context, r *Run, ref string, platform ocispec.Platform) ([]digest.Digest, error) {
+	own := p.projectImage(ref)
+	if own != nil && r == nil {
+		return nil, fmt.Errorf("%s is an image of the project, which this command does not build; give the built one as --replace %s=IMAGE", own.Name, ref)
 	}
-	_, locked := p.pins.Lock.Governing(lockfile.Normalize(ref))
-	_, written := pins.WithoutDigest(ref)
-	if _, replaced := p.standIn(ref); !locked && !written && !replaced && p.projectImage(ref) == nil {
+	if _, replaced := p.standIn(ref); own == nil && !replaced && !p.isPinned(ref) {
 		return nil, fmt.Errorf("%s is not pinned; run `layerproof pin`, or write it with its @sha256 digest", ref)
 	}
-	switch m, err := p.resolve(ctx, ref, platform); {
-	case err != nil:
+
+	found, err := p.resolve(ctx, ref, platform)
+	if err != nil {
 		return nil, err
-	case m.source != nil:
-		return m.source.Image.Config.RootFS.DiffIDs, nil
-	case m.target != nil:
-		if img := r.sealedImage(m.target); img != nil {
-			return img.OCI().Config.RootFS.DiffIDs, nil
-		}
+	}
+	if found.source != nil {
+		return found.source.Image.Config.RootFS.DiffIDs, nil
+	}
+	if found.target == nil {
+		return nil, fmt.Errorf("%s is replaced by a folder, which has no layers", ref)
+	}
+
+	img := r.Image(found.target)
+	if img == nil {
 		return nil, fmt.Errorf("%s was not built before this image, so it is not its base", ref)
 	}
-	return nil, fmt.Errorf("%s is replaced by a folder, which has no layers", ref)
+	return img.OCI().Config.RootFS.DiffIDs, nil
 }

@@ -14,22 +14,22 @@ import (
 )
 
 // openContext opens the build context of a Dockerfile. Images that have the same one share it, so that it is read once.
-func (p *project) openContext(dir, dockerfile string) (*plan.Folder, error) {
+func (p *Project) openContext(dir, dockerfile string) (*plan.Folder, error) {
 	var ignoreFiles []string
 	if _, err := os.Lstat(dockerfile + ".dockerignore"); err == nil {
 		ignoreFiles = []string{dockerfile + ".dockerignore"}
 	}
 
 	key := fmt.Sprintf("context %q %q", dir, ignoreFiles)
-	return p.folders.do(key, func() (*plan.Folder, error) { return p.newFolder(dir, ignoreFiles) })
+	return p.folders.Do(key, func() (*plan.Folder, error) { return p.newFolder(dir, ignoreFiles) })
 }
 
 // openFolder opens a folder that stands in for a reference. Every plan gets the same one, and so leaves the same out.
-func (p *project) openFolder(dir string) (*plan.Folder, error) {
-	return p.folders.do("stand-in "+dir, func() (*plan.Folder, error) { return p.newFolder(dir, nil) })
+func (p *Project) openFolder(dir string) (*plan.Folder, error) {
+	return p.folders.Do("stand-in "+dir, func() (*plan.Folder, error) { return p.newFolder(dir, nil) })
 }
 
-func (p *project) newFolder(dir string, ignoreFiles []string) (*plan.Folder, error) {
+func (p *Project) newFolder(dir string, ignoreFiles []string) (*plan.Folder, error) {
 	folder, err := plan.OpenFolder(outdir.Resolve(dir), p.ownFolders(), ignoreFiles...)
 	if err != nil {
 		problems := slices.Clone(problem.Of(err))
@@ -40,27 +40,27 @@ func (p *project) newFolder(dir string, ignoreFiles []string) (*plan.Folder, err
 	}
 
 	// The Dagger module gets a new copy of the source for each call, of which nothing is known.
-	if p.host == nil && p.cache != nil {
-		folder.Cache = p.cache
+	if !p.ws.Env.InDagger && p.ws.Cache != nil {
+		folder.Cache = p.ws.Cache
 	}
 	return folder, nil
 }
 
 // relative names a path as the project file would, if it lies beneath it.
-func (p *project) relative(path string) string {
-	for _, dir := range []string{p.spec.Dir, outdir.Resolve(p.spec.Dir)} {
+func (p *Project) relative(path string) string {
+	for _, dir := range []string{p.Spec.Dir, outdir.Resolve(p.Spec.Dir)} {
 		if name, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(name) {
 			return filepath.ToSlash(name)
 		}
 	}
-	return p.shorten(path)
+	return p.ws.Env.ShortPath(path)
 }
 
 // ownFolders are the paths that this command writes to while it builds, and that no build context should have.
-func (p *project) ownFolders() []string {
+func (p *Project) ownFolders() []string {
 	var own []string
-	if p.cache != nil {
-		own = append(own, p.cache.Dir())
+	if p.ws.Cache != nil {
+		own = append(own, p.ws.Cache.Dir())
 	}
 	if p.opts.Out == "" {
 		return own
@@ -74,33 +74,33 @@ func (p *project) ownFolders() []string {
 }
 
 // readContexts reads what a target's steps take from the host, and leaves out the output of earlier commands.
-func (p *project) readContexts(ctx context.Context, t *target) error {
-	if t.draft == nil {
+func (p *Project) readContexts(ctx context.Context, t *Target) error {
+	if t.Draft == nil {
 		return nil
 	}
 
-	if err := t.draft.ReadContexts(ctx, p.findOutput); err != nil {
+	if err := t.Draft.ReadContexts(ctx, p.findOutput); err != nil {
 		return err
 	}
 	return p.checkOutIsNotRead(ctx, t)
 }
 
 // findOutput implements plan.OutputFinder. Nothing is left out without a word, but for the folder that the user named.
-func (p *project) findOutput(dir string) []string {
+func (p *Project) findOutput(dir string) []string {
 	written := outdir.Written(dir)
 	if len(written) == 0 || p.opts.Out != "" && dir == outdir.Resolve(p.opts.Out) {
 		return written
 	}
 
-	_, _ = p.noted.do(dir, func() (bool, error) {
-		p.display.Notef("what Layerproof wrote in %s is left out of the build context", p.relative(dir))
+	_, _ = p.noted.Do(dir, func() (bool, error) {
+		p.ws.Display.Notef("what Layerproof wrote in %s is left out of the build context", p.relative(dir))
 		return true, nil
 	})
 	return written
 }
 
 // checkOutIsNotRead refuses an output folder that is a part of the user's sources, such as the out/ of a web site.
-func (p *project) checkOutIsNotRead(ctx context.Context, t *target) error {
+func (p *Project) checkOutIsNotRead(ctx context.Context, t *Target) error {
 	if p.opts.Out == "" {
 		return nil
 	}
@@ -110,11 +110,11 @@ func (p *project) checkOutIsNotRead(ctx context.Context, t *target) error {
 		_, inside := folder.NameOf(out)
 		return inside
 	}
-	if !slices.ContainsFunc(t.draft.Folders(), holdsOut) {
+	if !slices.ContainsFunc(t.Draft.Folders(), holdsOut) {
 		return nil
 	}
 
-	files, err := t.draft.HostFiles(ctx)
+	files, err := t.Draft.HostFiles(ctx)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (p *project) checkOutIsNotRead(ctx context.Context, t *target) error {
 	if i < 0 {
 		return nil
 	}
-	readers, err := t.draft.Readers(ctx, files[i])
+	readers, err := t.Draft.Readers(ctx, files[i])
 	if err != nil {
 		return err
 	}

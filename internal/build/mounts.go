@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,174 +17,180 @@ import (
 
 	"github.com/moby/buildkit/solver/pb"
 
+	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/engine"
-	"github.com/layerproof/layerproof/internal/engine/buildkit"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/report"
 )
 
-// tend has the helper do a job on some cache mounts.
-func (w *workspace) tend(ctx context.Context, do helper.MountJob, mounts []*pb.CacheOpt, stdin io.Reader, stdout io.Writer) error {
-	job := engine.Job{Title: string(do) + " cache mounts", Caches: map[string]*pb.CacheOpt{}, Stdin: stdin, Stdout: stdout}
-	script := helper.Mounts{Do: do}
-	for i, m := range mounts {
-		dir := path.Join("/mounts", strconv.Itoa(i))
-		job.Caches[dir], script.Dirs = m, append(script.Dirs, dir)
-	}
-	job.Args = helper.Args(helper.VerbMounts, script)
-	return w.engine.Run(ctx, job)
+// savedSuffix follows a mount's key in the name of the file that it is saved to.
+const savedSuffix = ".mount.tar"
+
+// Mounts are the cache mounts that Layerproof adds to a project's steps.
+type Mounts struct {
+	ws *workspace.Workspace
+	// keys names each of caches. Unlike a cache's id, a key is the same on any machine.
+	keys   []string
+	caches []*pb.CacheOpt
 }
 
-func (w *workspace) measure(ctx context.Context, mounts []*pb.CacheOpt) (sizes []int64, err error) {
-	if len(mounts) == 0 {
-		return nil, nil
+// Mounts gives the cache mounts of a prepared project.
+func (p *Project) Mounts(ctx context.Context) (*Mounts, error) {
+	byKey := map[string]*pb.CacheOpt{}
+	for _, t := range p.Targets {
+		added, err := p.addCaches(ctx, t, t.Draft, p.mountScope)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range added.Mounts {
+			byKey[m.Key] = m.Cache
+		}
 	}
-	var out bytes.Buffer
-	if err := w.tend(ctx, helper.Measure, mounts, nil, &out); err != nil {
-		return nil, err
+
+	mounts := &Mounts{ws: p.ws, keys: slices.Sorted(maps.Keys(byKey))}
+	for _, key := range mounts.keys {
+		mounts.caches = append(mounts.caches, byKey[key])
 	}
-	err = json.Unmarshal(out.Bytes(), &sizes)
-	return sizes, err
+	return mounts, nil
 }
 
-func (r *run) measureMounts(ctx context.Context, j *job) {
+// Save writes each mount that holds anything to a file in dir, and gives their bytes.
+func (m *Mounts) Save(ctx context.Context, dir string) (int64, error) {
+	dir = m.ws.Env.Path(dir)
+	sizes, err := mountSizes(ctx, m.ws.Engine, m.caches)
+	if err != nil {
+		return 0, err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return 0, err
+	}
+
+	var total int64
+	for i, key := range m.keys {
+		if sizes[i] == 0 {
+			continue
+		}
+
+		pack := func(out io.Writer) error {
+			return runMountJob(ctx, m.ws.Engine, helper.Pack, m.caches[i:i+1], nil, out)
+		}
+		if err := workspace.ReplaceFile(filepath.Join(dir, key+savedSuffix), pack); err != nil {
+			return 0, fmt.Errorf("save the cache mount %s: %w", key, err)
+		}
+		total += sizes[i]
+	}
+	return total, m.removeUnused(dir)
+}
+
+// removeUnused removes the saved mounts that the project no longer has.
+func (m *Mounts) removeUnused(dir string) error {
+	files, err := os.ReadDir(dir)
+	if m.ws.Options.Images != nil {
+		return err // the other files may be those of images that were not selected
+	}
+
+	for _, file := range files {
+		key, ours := strings.CutSuffix(file.Name(), savedSuffix)
+		if ours && !slices.Contains(m.keys, key) {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, file.Name())))
+		}
+	}
+	return err
+}
+
+// Restore fills the mounts from the files in dir, and gives the bytes that it read. A damaged file is only a warning.
+func (m *Mounts) Restore(ctx context.Context, dir string) (int64, error) {
+	if err := m.ws.Engine.Connect(ctx); err != nil {
+		return 0, err
+	}
+
+	var total int64
+	for i, key := range m.keys {
+		read, err := m.restoreOne(ctx, filepath.Join(dir, key+savedSuffix), m.caches[i])
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			m.ws.Display.Notef("warning: %s was not restored whole: %v", key+savedSuffix, err)
+		}
+		total += read
+	}
+	return total, ctx.Err()
+}
+
+func (m *Mounts) restoreOne(ctx context.Context, name string, mount *pb.CacheOpt) (int64, error) {
+	f, err := os.Open(m.ws.Env.Path(name))
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+
+	if err := runMountJob(ctx, m.ws.Engine, helper.Unpack, []*pb.CacheOpt{mount}, f, io.Discard); err != nil {
+		return 0, err
+	}
+	return f.Seek(0, io.SeekEnd)
+}
+
+// Discard empties the mounts, and gives the bytes that they held.
+func (m *Mounts) Discard(ctx context.Context) (int64, error) {
+	sizes, err := mountSizes(ctx, m.ws.Engine, m.caches)
+	if err != nil {
+		return 0, err
+	}
+
+	var total int64
+	for _, held := range sizes {
+		total += held
+	}
+	if total == 0 {
+		return 0, nil
+	}
+	return total, runMountJob(ctx, m.ws.Engine, helper.Clear, m.caches, nil, io.Discard)
+}
+
+// measureMounts reports what a job's cache mounts hold after its build.
+func (r *Run) measureMounts(ctx context.Context, j *job) {
 	var mounts []*pb.CacheOpt
 	for _, m := range j.mounts.Mounts {
 		mounts = append(mounts, m.Cache)
 	}
-	sizes, err := r.measure(ctx, mounts)
+
+	sizes, err := mountSizes(ctx, r.ws.Engine, mounts)
 	if err != nil {
-		j.result.Warnings = append(j.result.Warnings, report.Problem{Message: "the cache mounts could not be measured: " + err.Error()})
+		j.warn(report.Problem{Message: "the cache mounts could not be measured: " + err.Error()})
 	}
 	for i := range sizes {
 		j.result.Mounts[i].Bytes = &sizes[i]
 	}
 }
 
-// withMounts plans a project to learn its cache mounts. Their keys are the same on any machine.
-func withMounts(ctx context.Context, opts Options, work func(w *workspace, keys []string, mounts []*pb.CacheOpt) (int64, error)) (int64, error) {
-	return within(ctx, opts, func(w *workspace) (int64, error) {
-		p, err := w.load(ctx, opts)
-		if err != nil {
-			return 0, err
-		}
-		byKey := map[string]*pb.CacheOpt{}
-		for _, t := range p.targets {
-			added, err := p.addCaches(ctx, t, t.draft, p.scope)
-			if err != nil {
-				return 0, err
-			}
-			for _, m := range added.Mounts {
-				byKey[m.Key] = m.Cache
-			}
-		}
-		keys := slices.Sorted(maps.Keys(byKey))
-		mounts := make([]*pb.CacheOpt, len(keys))
-		for i, key := range keys {
-			mounts[i] = byKey[key]
-		}
-		return work(w, keys, mounts)
-	})
-}
-
-const savedSuffix = ".mount.tar"
-
-// SaveMounts writes what the project's cache mounts hold into a folder, and gives the bytes. It removes the mounts that
-// an earlier save left there and the project no longer has.
-func SaveMounts(ctx context.Context, dir string, opts Options) (int64, error) {
-	return withMounts(ctx, opts, func(w *workspace, keys []string, mounts []*pb.CacheOpt) (total int64, err error) {
-		sizes, err := w.measure(ctx, mounts)
-		if err != nil {
-			return 0, err
-		}
-		if err := os.MkdirAll(dir, 0o755); err != nil {
-			return 0, err
-		}
-		for i, key := range keys {
-			if total += sizes[i]; sizes[i] == 0 {
-				continue
-			}
-			err := replaceFile(filepath.Join(dir, key+savedSuffix), func(out io.Writer) error { return w.tend(ctx, helper.Pack, mounts[i:i+1], nil, out) })
-			if err != nil {
-				return 0, fmt.Errorf("save the cache mount %s: %w", key, err)
-			}
-		}
-		saved, err := os.ReadDir(dir)
-		for _, file := range saved {
-			if key, ours := strings.CutSuffix(file.Name(), savedSuffix); ours && opts.Images == nil && !slices.Contains(keys, key) {
-				err = errors.Join(err, os.Remove(filepath.Join(dir, file.Name())))
-			}
-		}
-		return total, err
-	})
-}
-
-// replaceFile makes a file appear whole or not at all.
-func replaceFile(name string, write func(io.Writer) error) error {
-	f, err := os.CreateTemp(filepath.Dir(name), ".layerproof-")
-	if err != nil {
-		return err
+func mountSizes(ctx context.Context, e engine.Engine, mounts []*pb.CacheOpt) ([]int64, error) {
+	if len(mounts) == 0 {
+		return nil, nil
 	}
-	defer os.Remove(f.Name())
-	if err := errors.Join(write(f), f.Chmod(0o644), f.Close()); err != nil {
-		return err
+
+	var out bytes.Buffer
+	if err := runMountJob(ctx, e, helper.Measure, mounts, nil, &out); err != nil {
+		return nil, err
 	}
-	return os.Rename(f.Name(), name)
+
+	var sizes []int64
+	err := json.Unmarshal(out.Bytes(), &sizes)
+	return sizes, err
 }
 
-// RestoreMounts fills the project's cache mounts from a folder that SaveMounts wrote, and gives the bytes that it read.
-// A folder that is missing or damaged costs only time, as on a CI job's first run.
-func RestoreMounts(ctx context.Context, dir string, opts Options) (int64, error) {
-	return withMounts(ctx, opts, func(w *workspace, keys []string, mounts []*pb.CacheOpt) (total int64, err error) {
-		if err := w.engine.Connect(ctx); err != nil {
-			return 0, err
-		}
-		for i, key := range keys {
-			size, err := w.restore(ctx, filepath.Join(dir, key+savedSuffix), mounts[i])
-			if total += size; err != nil && !errors.Is(err, fs.ErrNotExist) {
-				w.display.Notef("warning: %s was not restored whole: %v", key+savedSuffix, err)
-			}
-		}
-		return total, ctx.Err()
-	})
-}
-
-func (w *workspace) restore(ctx context.Context, name string, mount *pb.CacheOpt) (int64, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return 0, err
+// runMountJob runs the helper in a container that has some cache mounts, which is the only way to reach them.
+func runMountJob(ctx context.Context, e engine.Engine, do helper.MountJob, mounts []*pb.CacheOpt, stdin io.Reader, stdout io.Writer) error {
+	script := helper.Mounts{Do: do}
+	byDir := map[string]*pb.CacheOpt{}
+	for i, m := range mounts {
+		dir := "/mounts/" + strconv.Itoa(i)
+		byDir[dir] = m
+		script.Dirs = append(script.Dirs, dir)
 	}
-	defer f.Close()
-	if err := w.tend(ctx, helper.Unpack, []*pb.CacheOpt{mount}, f, io.Discard); err != nil {
-		return 0, err
-	}
-	return f.Seek(0, io.SeekEnd)
-}
 
-// DiscardMounts empties the project's cache mounts, and gives the bytes that they held.
-func DiscardMounts(ctx context.Context, opts Options) (int64, error) {
-	return withMounts(ctx, opts, func(w *workspace, _ []string, mounts []*pb.CacheOpt) (total int64, err error) {
-		sizes, err := w.measure(ctx, mounts)
-		for _, size := range sizes {
-			total += size
-		}
-		if err != nil || total == 0 {
-			return 0, err
-		}
-		return total, w.tend(ctx, helper.Clear, mounts, nil, io.Discard)
-	})
-}
-
-// ClearCache empties Layerproof's own cache and that of its private daemon, and gives the bytes of the former.
-func ClearCache(ctx context.Context, opts Options) (int64, error) {
-	return within(ctx, opts, func(w *workspace) (int64, error) {
-		if err := w.openStore(); err != nil {
-			return 0, err
-		}
-		freed, err := w.cache.Clear()
-		if err != nil {
-			return 0, err
-		}
-		return freed, buildkit.ClearPrivate(w.cache)
+	return e.Run(ctx, engine.Job{
+		Title:  string(do) + " cache mounts",
+		Args:   helper.Args(helper.VerbMounts, script),
+		Caches: byDir,
+		Stdin:  stdin,
+		Stdout: stdout,
 	})
 }

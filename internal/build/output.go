@@ -3,141 +3,114 @@ package build
 import (
 	"context"
 	"io"
-	"slices"
-	"time"
 
+	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/internal/output/outdir"
-	"github.com/layerproof/layerproof/report"
 )
 
-const reportName = "report"
+// OpenOutEarly opens the output folder before a run is planned, so that its stale report is gone whatever happens next.
+// The project is nil if it could not be read, and then no folder is made.
+//
+// A folder of the user's has no such report, and is left for OpenOutLate.
+func OpenOutEarly(ctx context.Context, ws *workspace.Workspace, p *Project) error {
+	if outdir.IsUsers(ws.Options.Out) {
+		return nil
+	}
+	if p == nil && !ws.Env.Exists(ws.Options.Out) {
+		return nil
+	}
+	return ws.OpenOut(ctx, standInPaths(ws, p))
+}
 
-// openOut takes the output folder over for a run that reads the paths in inputs.
-func (w *workspace) openOut(ctx context.Context, inputs []string) error {
-	if w.opts.Out == "" {
+// OpenOutLate opens an output folder of the user's, once the plan has shown that it is no part of a build context.
+func (p *Project) OpenOutLate(ctx context.Context) error {
+	if p.ws.Out != nil || p.outIsRead {
+		return nil
+	}
+	return p.ws.OpenOut(ctx, standInPaths(p.ws, p))
+}
+
+func (p *Project) logFile(t *Target) string { return "logs/" + p.label(t) + ".log" }
+
+func (p *Project) failedArchiveFile(t *Target) string { return "failed/" + p.label(t) + ".tar" }
+
+// reserveOutput finds out before the build whether the images' files can be written.
+func (p *Project) reserveOutput() error {
+	out := p.ws.Out
+	if out == nil {
 		return nil
 	}
 
-	reports := reportFiles(reportName, &report.Run{})
-	if outdir.IsUsers(w.opts.Out) {
-		// A folder of the user's that is refused is left without a trace of ours.
-		if err := outdir.CheckReplaceable(w.opts.Out, reports...); err != nil {
-			return err
+	var names []string
+	for _, t := range p.Targets {
+		names = append(names, workspace.ArchiveFile(t.Name), p.logFile(t))
+		if p.opts.KeepFailed {
+			names = append(names, p.failedArchiveFile(t))
 		}
 	}
 
-	out, err := outdir.Open(ctx, w.opts.Out, w.noteWaiting, inputs...)
+	if err := out.CheckInputs(); err != nil {
+		return err
+	}
+	return out.Reserve(names...)
+}
+
+// writeArchive puts all platforms of an image into one archive, and gives its name. That is "" if it wrote none.
+func (r *Run) writeArchive(ctx context.Context, name string) (string, error) {
+	images := r.waitForPlatforms(name)
+	if r.ws.Out == nil || images == nil {
+		return "", nil
+	}
+
+	tags := r.project.tags[name]
+	if tags == nil {
+		tags = []string{name}
+	}
+
+	archive := workspace.ArchiveFile(name)
+	err := r.ws.Out.Create(archive, func(path string) error { return oci.WriteArchive(ctx, path, images, tags) })
 	if err != nil {
-		return err
+		return "", err
 	}
-	w.out = out
-	w.own(out)
-	return out.Reserve(reports...)
+	return archive, nil
 }
 
-// prepareBeside is the first thing that a command does if it ends in writeBeside. It removes the command's last verdict,
-// and finds an output folder that cannot be written before any work is done. An empty document of the right type will do.
-func (w *workspace) prepareBeside(ctx context.Context, name string, document any) error {
-	return w.prepareFiles(ctx, outdir.Beside{Reports: reportFiles(name, document)})
-}
-
-func (w *workspace) prepareFiles(ctx context.Context, result outdir.Beside) error {
-	if w.opts.Out == "" {
-		return nil
-	}
-	return outdir.Prepare(ctx, w.opts.Out, w.noteWaiting, result)
-}
-
-func (w *workspace) noteWaiting() {
-	w.display.Notef("waiting for another run, which is writing to %s", w.opts.Out)
-}
-
-// localPaths gives the paths of those IMAGEs that are on this machine.
-func localPaths(refs ...string) []string {
-	var paths []string
-	for _, ref := range refs {
-		if path, _, local := oci.SplitLocal(ref); local {
-			paths = append(paths, path)
+// waitForPlatforms gives every platform of an image, or nil unless all were built.
+func (r *Run) waitForPlatforms(name string) []*oci.Image {
+	var images []*oci.Image
+	for _, t := range r.project.Targets {
+		if t.Name != name {
+			continue
 		}
+
+		img := r.jobs[t].wait()
+		if img == nil {
+			return nil
+		}
+		images = append(images, img.OCI())
 	}
-	return paths
+	return images
 }
 
-// finish gives a run its verdict, and writes its reports.
-func (w *workspace) finish(ctx context.Context, result *report.Run) error {
-	result.Seconds = time.Since(w.started).Seconds()
-	result.Passed = result.Status() == report.Pass
-
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if w.out == nil {
+// writeLog puts what a job's steps printed into the output folder.
+func (r *Run) writeLog(j *job) error {
+	if r.ws.Out == nil || len(j.attempts) == 0 {
 		return nil
 	}
 
-	if err := writeReports(w.out, reportName, result); err != nil {
-		return err
-	}
-	return w.out.Commit(result.Status() != report.Error)
-}
-
-// extra is a file that goes with a document.
-type extra struct {
-	name string
-	fill func(path string) error
-}
-
-// writeBeside adds a document to the output folder, and leaves a run's files as they are.
-func (w *workspace) writeBeside(ctx context.Context, name string, document any, extras ...extra) error {
-	if w.opts.Out == "" {
-		return nil
-	}
-	return outdir.Add(ctx, w.opts.Out, w.noteWaiting, func(d *outdir.Dir) error {
-		for _, e := range extras {
-			if err := d.Create(e.name, e.fill); err != nil {
+	j.result.Log = r.project.logFile(j.target)
+	return r.ws.Out.Write(j.result.Log, func(w io.Writer) error {
+		for i, attempt := range j.attempts {
+			if i > 0 {
+				if _, err := io.WriteString(w, "=== once more, without cache mounts\n"); err != nil {
+					return err
+				}
+			}
+			if err := attempt.WriteLog(w); err != nil {
 				return err
 			}
 		}
-		return writeReports(d, name, document)
+		return nil
 	})
 }
-
-// writeReports writes a document in each format that it has.
-func writeReports(d *outdir.Dir, name string, document any) error {
-	for _, format := range fileFormats(document) {
-		err := d.Write(reportFile(name, format), func(out io.Writer) error { return output.Write(out, format, document) })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// fileFormats puts JSON last, so that whoever finds it finds the rest.
-func fileFormats(document any) []string {
-	formats := slices.DeleteFunc(output.Formats(document), func(format string) bool { return format == "text" })
-	slices.Reverse(formats)
-	return formats
-}
-
-func reportFiles(name string, document any) []string {
-	var files []string
-	for _, format := range fileFormats(document) {
-		files = append(files, reportFile(name, format))
-	}
-	return files
-}
-
-func reportFile(name, format string) string {
-	switch format {
-	case "junit":
-		return "junit.xml"
-	case "markdown":
-		return name + ".md"
-	}
-	return name + "." + format
-}
-
-func archiveFile(image string) string { return "images/" + image + ".tar" }

@@ -7,6 +7,9 @@ import (
 	"io"
 	"slices"
 
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+
+	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/pins"
@@ -15,45 +18,18 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// PinOptions are the options of Pin.
-type PinOptions struct {
-	Options
-	// Update moves the pins that Refs lists, or all if it lists none, to what their tags mean today.
-	Update bool
-	Refs   []string
-	// Check only says whether the lock file matches the Dockerfiles.
-	Check bool
+// pinUse is a line that needs an image from a registry.
+type pinUse struct {
+	ref      string
+	platform ocispec.Platform
+	file     string
+	line     int
 }
 
-// use is a line that needs an image from a registry.
-type use struct {
-	plan.Use
-	file string
-}
-
-// Pin writes the lock file beside the project file. It leaves a pin where it is unless asked to move it.
-func Pin(ctx context.Context, opts PinOptions) (*report.Pins, error) {
-	return within(ctx, opts.Options, func(w *workspace) (*report.Pins, error) {
-		if opts.Check && opts.Update || len(opts.Refs) > 0 && !opts.Update {
-			return nil, errors.New("give either --check, or --update with the references to move")
-		}
-
-		opts.Images = nil // a lock file is for the whole project
-		p, err := w.newProject(opts.Options)
-		if err != nil {
-			return nil, err
-		}
-
-		if opts.Check {
-			return p.checkPins(ctx)
-		}
-		return p.writePins(ctx, opts)
-	})
-}
-
-func (p *project) checkPins(ctx context.Context) (*report.Pins, error) {
+// CheckPins says whether the lock file matches the Dockerfiles.
+func (p *Project) CheckPins(ctx context.Context) (*report.Pins, error) {
 	// An image without a pin is reported as that, and its tag is not asked for.
-	if err := p.surveyWith(ctx, p.triggersUnder(pins.Resolver{Lock: p.pins.Lock, Locked: true})); err != nil {
+	if err := p.survey(ctx, p.triggersUnder(pins.Resolver{Lock: p.pins.Lock, Locked: true})); err != nil {
 		return nil, err
 	}
 	if len(p.problems) > 0 {
@@ -61,10 +37,10 @@ func (p *project) checkPins(ctx context.Context) (*report.Pins, error) {
 	}
 
 	uses, overridden := p.registryUses()
-	stale, err := p.staleness(ctx, uses, overridden)
+	stale, err := p.stalePins(ctx, uses, overridden)
 	return &report.Pins{
 		Version: report.Version,
-		Project: p.title,
+		Project: p.Title,
 		Passed:  len(stale) == 0,
 		Pinned:  pinned(p.pins.Lock),
 		Changes: []report.Change{},
@@ -72,9 +48,10 @@ func (p *project) checkPins(ctx context.Context) (*report.Pins, error) {
 	}, err
 }
 
-func (p *project) writePins(ctx context.Context, opts PinOptions) (*report.Pins, error) {
-	next := &pinner{project: p, opts: opts, lock: &lockfile.Lock{}}
-	if err := p.surveyWith(ctx, next.triggersOf); err != nil {
+// WritePins writes the lock file. With update it moves the pins in refs, or all if that is empty.
+func (p *Project) WritePins(ctx context.Context, update bool, refs []string) (*report.Pins, error) {
+	next := &pinner{project: p, update: update, refs: refs, lock: &lockfile.Lock{}}
+	if err := p.survey(ctx, next.triggersOf); err != nil {
 		return nil, err
 	}
 	if len(p.problems) > 0 {
@@ -84,14 +61,15 @@ func (p *project) writePins(ctx context.Context, opts PinOptions) (*report.Pins,
 		return nil, err
 	}
 
-	result := &report.Pins{Version: report.Version, Project: p.title, Passed: true, Pinned: pinned(next.lock)}
+	result := &report.Pins{Version: report.Version, Project: p.Title, Passed: true, Pinned: pinned(next.lock)}
 	result.Changes = diff.Values(pinned(p.pins.Lock), result.Pinned)
-	return result, replaceFile(p.spec.Abs(lockfile.File), func(out io.Writer) error {
+	return result, workspace.ReplaceFile(p.Spec.Abs(lockfile.File), func(out io.Writer) error {
 		_, err := out.Write(next.lock.Text())
 		return err
 	})
 }
 
+// pinned gives the digest that each reference is pinned to.
 func pinned(lock *lockfile.Lock) map[string]string {
 	indexes := map[string]string{}
 	for _, ref := range lock.Refs() {
@@ -103,10 +81,10 @@ func pinned(lock *lockfile.Lock) map[string]string {
 
 // registryUses lists what needs a pin. The lock has the pins that a stand-in overrides, which are kept for the machines
 // that have no such stand-in.
-func (p *project) registryUses() ([]use, *lockfile.Lock) {
-	var uses []use
+func (p *Project) registryUses() ([]pinUse, *lockfile.Lock) {
+	var uses []pinUse
 	lock := &lockfile.Lock{}
-	for _, t := range p.targets {
+	for _, t := range p.Targets {
 		for _, u := range t.outline.Uses {
 			_, replaced := p.standIn(u.Ref)
 			if key, ok := p.pins.Lock.Governing(u.Ref); ok && replaced {
@@ -122,45 +100,48 @@ func (p *project) registryUses() ([]use, *lockfile.Lock) {
 }
 
 // registryUse gives the image of a registry that a use comes to, once it is replaced. It reports false if there is none.
-func (p *project) registryUse(t *target, u plan.Use) (use, bool) {
+func (p *Project) registryUse(t *Target, u plan.Use) (pinUse, bool) {
 	s, replaced := p.standIn(u.Ref)
 	if s.local || p.projectImage(u.Ref) != nil {
-		return use{}, false
+		return pinUse{}, false
 	}
 
 	if replaced {
 		u.Ref = s.ref
 	}
-	return use{u, t.input.File}, true
+	return pinUse{ref: u.Ref, platform: u.Platform, file: t.input.File, line: u.Line}, true
 }
 
-// holds gives the mistake in a lock's pin for a use. The error is for a registry that could not say.
-func (p *project) holds(ctx context.Context, lock *lockfile.Lock, u use) (problem.List, error) {
-	if _, ok := lock.Governing(u.Ref); !ok {
-		return problem.At(u.file, u.Line, "%s is not in %s; run `layerproof pin`", u.Ref, lockfile.File), nil
+// checkPin gives the mistake in a lock's pin for a use. The error is for a registry that could not say.
+func (p *Project) checkPin(ctx context.Context, lock *lockfile.Lock, u pinUse) (problem.List, error) {
+	if _, ok := lock.Governing(u.ref); !ok {
+		return problem.At(u.file, u.line, "%s is not in %s; run `layerproof pin`", u.ref, lockfile.File), nil
 	}
-	_, err := pins.Resolver{Registry: p.registry, Lock: lock, Locked: true}.Resolve(ctx, u.Ref, u.Platform)
+
+	_, err := pins.Resolver{Registry: p.ws.Registry, Lock: lock, Locked: true}.Resolve(ctx, u.ref, u.platform)
 	if err == nil {
 		return nil, nil
 	}
-	mistake := problem.At(u.file, u.Line, "%v", err)
+
+	mistake := problem.At(u.file, u.line, "%v", err)
 	if _, unread := errors.AsType[pins.UnreadError](err); unread {
 		return nil, mistake
 	}
 	return mistake, nil
 }
 
-func (p *project) staleness(ctx context.Context, uses []use, overridden *lockfile.Lock) (stale problem.List, err error) {
+func (p *Project) stalePins(ctx context.Context, uses []pinUse, overridden *lockfile.Lock) (stale problem.List, err error) {
 	used := overridden.Refs()
 	for _, u := range uses {
-		mistake, err := p.holds(ctx, p.pins.Lock, u)
+		mistake, err := p.checkPin(ctx, p.pins.Lock, u)
 		if err != nil {
 			return nil, err
 		}
-		key, _ := p.pins.Lock.Governing(u.Ref)
+		key, _ := p.pins.Lock.Governing(u.ref)
 		used = append(used, key)
 		stale.Add(mistake.Err())
 	}
+
 	for _, ref := range p.pins.Lock.Refs() {
 		if !slices.Contains(used, ref) {
 			stale.Add(problem.At(lockfile.File, p.pins.Lock.Images[ref].Line, "no Dockerfile uses %s; run `layerproof pin`", ref))
@@ -171,15 +152,16 @@ func (p *project) staleness(ctx context.Context, uses []use, overridden *lockfil
 
 // pinner makes a project's next lock file.
 type pinner struct {
-	project *project
-	opts    PinOptions
+	project *Project
+	update  bool
+	refs    []string
 	lock    *lockfile.Lock
 	// added has the outcome for each reference, so that a registry that does not answer is waited for once.
-	added memo[struct{}]
+	added workspace.Memo[struct{}]
 }
 
 // triggersOf pins a base before it reads its triggers, since they must be those of the image that the lock will name.
-func (n *pinner) triggersOf(ctx context.Context, t *target, base plan.Use) []string {
+func (n *pinner) triggersOf(ctx context.Context, t *Target, base plan.Use) []string {
 	if u, needsPin := n.project.registryUse(t, base); needsPin && n.add(ctx, u) != nil {
 		return nil // pinAll reports it
 	}
@@ -206,22 +188,22 @@ func (n *pinner) pinAll(ctx context.Context) error {
 
 	var problems problem.List
 	for _, u := range uses {
-		mistake, err := n.project.holds(ctx, n.lock, u)
+		mistake, err := n.project.checkPin(ctx, n.lock, u)
 		problems.Add(errors.Join(mistake.Err(), err))
 	}
 	return problems.Err()
 }
 
 // checkRefs refuses to move a pin that nothing uses.
-func (n *pinner) checkRefs(uses []use) error {
+func (n *pinner) checkRefs(uses []pinUse) error {
 	var used []string
 	for _, u := range uses {
-		used = append(used, u.Ref)
+		used = append(used, u.ref)
 	}
 	slices.Sort(used)
 	used = slices.Compact(used)
 
-	for _, ref := range n.opts.Refs {
+	for _, ref := range n.refs {
 		if !slices.Contains(used, lockfile.Normalize(ref)) {
 			return fmt.Errorf("no Dockerfile uses %s (%s)", ref, problem.Hint(ref, used))
 		}
@@ -229,22 +211,22 @@ func (n *pinner) checkRefs(uses []use) error {
 	return nil
 }
 
-func (n *pinner) add(ctx context.Context, u use) error {
-	_, err := n.added.do(u.Ref, func() (struct{}, error) { return struct{}{}, n.keepOrFetch(ctx, u) })
+func (n *pinner) add(ctx context.Context, u pinUse) error {
+	_, err := n.added.Do(u.ref, func() (struct{}, error) { return struct{}{}, n.keepOrFetch(ctx, u) })
 	return err
 }
 
-func (n *pinner) keepOrFetch(ctx context.Context, u use) error {
-	if _, done := n.lock.Get(u.Ref); done {
+func (n *pinner) keepOrFetch(ctx context.Context, u pinUse) error {
+	if _, done := n.lock.Get(u.ref); done {
 		return nil
 	}
 
 	old := n.project.pins.Lock
-	key, keep := old.Governing(u.Ref)
-	keep = keep && !n.moves(u.Ref)
-	if keep && key != u.Ref {
+	key, keep := old.Governing(u.ref)
+	keep = keep && !n.moves(u.ref)
+	if keep && key != u.ref {
 		// The Dockerfile has a digest of its own. The old pin stays only if it vouches for that.
-		mistake, err := n.project.holds(ctx, old, u)
+		mistake, err := n.project.checkPin(ctx, old, u)
 		if err != nil {
 			return err
 		}
@@ -256,15 +238,15 @@ func (n *pinner) keepOrFetch(ctx context.Context, u use) error {
 		return nil
 	}
 
-	entry, err := pins.Resolver{Registry: n.project.registry}.Pin(ctx, u.Ref)
+	entry, err := pins.Resolver{Registry: n.project.ws.Registry}.Pin(ctx, u.ref)
 	if err != nil {
-		return problem.At(u.file, u.Line, "%v", err)
+		return problem.At(u.file, u.line, "%v", err)
 	}
-	n.lock.Set(u.Ref, entry)
+	n.lock.Set(u.ref, entry)
 	return nil
 }
 
 func (n *pinner) moves(ref string) bool {
 	isRef := func(asked string) bool { return lockfile.Normalize(asked) == ref }
-	return n.opts.Update && (len(n.opts.Refs) == 0 || slices.ContainsFunc(n.opts.Refs, isRef))
+	return n.update && (len(n.refs) == 0 || slices.ContainsFunc(n.refs, isRef))
 }

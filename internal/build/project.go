@@ -1,103 +1,119 @@
 package build
 
 import (
+	"cmp"
 	"context"
-	"os"
 
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/layerproof/layerproof/internal/build/workspace"
+	"github.com/layerproof/layerproof/internal/image/seal"
 	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/plan"
-	pin "github.com/layerproof/layerproof/internal/plan/pins"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
-	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/lockfile"
 )
 
-const epochArg = "SOURCE_DATE_EPOCH"
+// Project is a project file with the options applied.
+type Project struct {
+	Spec  *project.Project
+	Title string
+	// Targets are the images to build, each after its bases. Prepare finds them.
+	Targets []*Target
 
-// project is a project file with its settings applied: the images to build, each after its bases.
-type project struct {
-	*workspace
-	opts  Options // those of the workspace, unless this is one side of a comparison
-	spec  *spec.Project
-	title string
-	// scope keeps this project's cache mounts from those of any other.
-	scope    string
-	pins     pin.Resolver
-	standIns map[string]standIn
-	builder  ocispec.Platform
-	bundle   []byte
+	ws   *workspace.Workspace
+	opts workspace.Options // those of the workspace, unless the command changes some for this project
+
+	// mountScope keeps this project's cache mounts from those of any other.
+	mountScope     string
+	pins           pins.Resolver
+	standIns       map[string]standIn // by the reference that each replaces
+	enginePlatform ocispec.Platform
+	compression    seal.Compression
+	caBundle       []byte
 
 	args, labels assignments
 	vars         map[string]string
-	tags         map[string][]string
+	tags         map[string][]string // those of --tag, by image
 
-	folders memo[*plan.Folder]
-	noted   memo[bool] // the output folders that the user was told of
+	folders workspace.Memo[*plan.Folder]
+	noted   workspace.Memo[bool] // the output folders that the user was told of
 	// outIsRead is set if steps read files that the user keeps in the output folder.
 	outIsRead bool
 
-	targets  []*target
+	// problems gathers the user's mistakes, so that they are all reported at once.
 	problems problem.List
 }
 
-// newProject reads the project file and the settings. The project is nil only if there is no file to go by.
-func (w *workspace) newProject(opts Options) (*project, error) {
-	file, err := spec.Load(".", opts.File)
-	if file == nil {
+// ReadProject reads the project file and the options. It fails only if there is no file to go by. Mistakes in either
+// are kept for Prepare to report.
+func ReadProject(ws *workspace.Workspace, opts workspace.Options) (*Project, error) {
+	spec, err := project.Load(cmp.Or(ws.Env.Dir, "."), ws.Env.Path(opts.File))
+	if spec == nil {
 		return nil, err
 	}
-	p := w.projectOf(file, opts)
+
+	p := newProject(ws, spec, opts)
 	p.problems = append(problem.Of(err), p.problems...)
 	return p, nil
 }
 
-func (w *workspace) projectOf(file *spec.Project, opts Options) *project {
-	p := &project{workspace: w, opts: opts, spec: file, title: file.Title(w.host == nil)}
-	if p.scope = file.Dir; w.host != nil {
-		p.scope = p.title // the module sees every project at the same path
+// LoadProject is ReadProject and Prepare in one.
+func LoadProject(ctx context.Context, ws *workspace.Workspace, opts workspace.Options) (*Project, error) {
+	p, err := ReadProject(ws, opts)
+	if err != nil {
+		return nil, err
 	}
-	p.scope = digest.FromString(p.scope).Encoded()[:16]
-	p.pins.Locked = opts.Locked
-	var err error
-	p.pins.Lock, err = lockfile.Read(file.Abs(lockfile.File))
+	return p, p.Prepare(ctx)
+}
+
+func newProject(ws *workspace.Workspace, spec *project.Project, opts workspace.Options) *Project {
+	p := &Project{Spec: spec, Title: spec.Title(!ws.Env.InDagger), ws: ws, opts: opts}
+
+	identity := spec.Dir
+	if ws.Env.InDagger {
+		identity = p.Title // the folder is a copy, whose path says nothing of the project
+	}
+	p.mountScope = digest.FromString(identity).Encoded()[:16]
+
+	lock, err := lockfile.Read(spec.Abs(lockfile.File))
 	p.problems.Add(err)
-	p.args, err = parseAssignments("--build-arg", opts.BuildArgs, file.Names())
+	p.pins = pins.Resolver{Lock: lock, Locked: opts.Locked}
+
+	p.args, err = parseAssignments(ws.Env, "--build-arg", opts.BuildArgs, spec.Names())
 	p.problems.Add(err)
-	p.labels, err = parseAssignments("--label", opts.Labels, file.Names())
+	p.labels, err = parseAssignments(ws.Env, "--label", opts.Labels, spec.Names())
 	p.problems.Add(err)
-	vars, err := parseAssignments("--var", opts.Vars, nil)
+	p.vars, err = parseVars(ws.Env, opts.Vars)
 	p.problems.Add(err)
-	p.vars = vars[""]
+
 	p.readStandIns()
 	return p
 }
 
-// load reads a project and plans its images. It finds every mistake that it can before it reports any.
-func (w *workspace) load(ctx context.Context, opts Options) (*project, error) {
-	p, err := w.newProject(opts)
-	if err != nil {
-		return nil, err
-	}
-	return p, p.prepare(ctx)
-}
-
-func (p *project) prepare(ctx context.Context) error {
-	if err := p.survey(ctx); err != nil {
+// Prepare finds the targets and plans each. It finds every mistake that it can before it reports any.
+func (p *Project) Prepare(ctx context.Context) error {
+	if err := p.survey(ctx, p.triggersUnder(p.pins)); err != nil {
 		return err
 	}
-	p.readTags()
-	_, err := p.compression()
+
+	var err error
+	p.tags, err = ParseTags(p.opts.Tags, p.selectedNames())
 	p.problems.Add(err)
-	p.bundle, err = p.caBundle()
+	p.compression, err = p.opts.ParseCompression()
 	p.problems.Add(err)
+	p.caBundle, err = readCABundle(p.ws.Env, p.opts.CABundle)
+	p.problems.Add(err)
+
 	// Planning asks registries, which is not worth waiting for in a project that cannot be built.
 	if len(p.problems) > 0 {
 		return p.problems
 	}
-	for _, t := range p.targets {
+
+	for _, t := range p.Targets {
 		p.problems.Add(p.makeDraft(ctx, t))
 		p.problems.Add(p.readContexts(ctx, t))
 	}
@@ -105,25 +121,37 @@ func (p *project) prepare(ctx context.Context) error {
 	return p.problems.Err()
 }
 
-func (p *project) outline(ctx context.Context, t *target) error {
-	if t.Dockerfile.Value == "" {
+// readDockerfile gives a target its input for the planner, and the outline of what it needs.
+func (p *Project) readDockerfile(ctx context.Context, t *Target) error {
+	name := t.Spec.Dockerfile.Value
+	if name == "" {
 		return nil // the project file's own mistake
 	}
-	file := p.spec.Abs(t.Dockerfile.Value)
-	text, err := limits.ReadFile(file)
+
+	path := p.Spec.Abs(name)
+	text, err := limits.ReadFile(path)
 	if err != nil {
-		return problem.At(t.Dockerfile.Value, 0, "cannot be read: %v", problem.Cause(err))
+		return problem.At(name, 0, "cannot be read: %v", problem.Cause(err))
 	}
-	folder, err := p.openContext(p.spec.Abs(t.Context.Value), file)
+	folder, err := p.openContext(p.Spec.Abs(t.Spec.Context.Value), path)
 	if err != nil {
 		return err
 	}
-	t.input = plan.Input{
-		File: t.Dockerfile.Value, Dockerfile: text, Context: folder, Target: t.Target, Platform: t.platform, BuildPlatform: p.builder,
-		Args: p.args.over(t.Name, t.Args), Labels: p.labels.over(t.Name, t.Labels),
+
+	args := p.args.forImage(t.Name, t.Spec.Args)
+	if epoch := p.ws.Env.Getenv(epochArg); epoch != "" {
+		args = merge(map[string]string{epochArg: epoch}, args)
 	}
-	if epoch := os.Getenv(epochArg); epoch != "" {
-		t.input.Args = merge(map[string]string{epochArg: epoch}, t.input.Args)
+
+	t.input = plan.Input{
+		File:          name,
+		Dockerfile:    text,
+		Context:       folder,
+		Target:        t.Spec.Target,
+		Platform:      t.Platform,
+		BuildPlatform: p.enginePlatform,
+		Args:          args,
+		Labels:        p.labels.forImage(t.Name, t.Spec.Labels),
 	}
 	t.outline, err = plan.Survey(ctx, t.input)
 	return err

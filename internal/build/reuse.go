@@ -16,49 +16,61 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
+// ReportType is the artifact type of the report that is attached to a published image.
+const ReportType = "application/vnd.layerproof.report.v1+json"
+
 // inputsOf gives a hash for each thing that a target is built from. A base of the project counts by its own inputs, so
 // that they are known before anything is built.
-func (p *project) inputsOf(ctx context.Context, t *target) (map[string]string, error) {
-	return t.inputs.do("", func() (map[string]string, error) {
-		for _, base := range t.draft.Bases {
-			if img := p.projectImage(base.Ref); img != nil {
-				inputs, err := p.inputsOf(ctx, p.target(img.Name, base.Config.Platform))
-				if err != nil {
-					return nil, err
-				}
-				base.Identity = plan.Fingerprint(inputs)
+func (p *Project) inputsOf(ctx context.Context, t *Target) (map[string]string, error) {
+	return t.inputs.Do("", func() (map[string]string, error) {
+		for _, base := range t.Draft.Bases {
+			img := p.projectImage(base.Ref)
+			if img == nil {
+				continue
 			}
+
+			inputs, err := p.inputsOf(ctx, p.Target(img.Name, base.Config.Platform))
+			if err != nil {
+				return nil, err
+			}
+			base.Identity = plan.Fingerprint(inputs)
 		}
+
 		// The proxy's variables are no input, unless the Dockerfile declares them.
-		inputs, err := t.draft.Inputs(ctx, t.outline.Declared)
-		if err == nil {
-			compression, _ := p.compression() // it was checked with the project
-			inputs["setting prune"], inputs["setting compression"] = fmt.Sprint(t.Prune), string(compression)
-			inputs["setting caches"] = t.Caches.Describe(t.draft.Stages, p.opts.NoCaches)
+		inputs, err := t.Draft.Inputs(ctx, t.outline.Declared)
+		if err != nil {
+			return nil, err
 		}
-		return inputs, err
+		inputs["setting prune"] = fmt.Sprint(t.Spec.Prune)
+		inputs["setting compression"] = string(p.compression)
+		inputs["setting caches"] = t.Spec.Caches.Describe(t.Draft.Stages, p.opts.NoCaches)
+		return inputs, nil
 	})
 }
 
 // reuse pulls a base in place of building it, if its published copy was built from the same inputs and meets today's
 // contract. It also notes what publishing needs to record.
-func (r *run) reuse(ctx context.Context, j *job) (pulled bool, err error) {
-	j.result.Publish = r.destinations(j.target)
-	if j.result.Publish == nil && j.Publish == nil {
-		return false, nil
-	}
-	if j.result.Inputs, err = r.inputsOf(ctx, j.target); err != nil {
-		return false, err
-	}
-	j.result.Fingerprint = plan.Fingerprint(j.result.Inputs)
-	if !j.needed || j.Publish == nil {
-		return false, nil
+func (r *Run) reuse(ctx context.Context, j *job) error {
+	t := j.target
+	j.result.Publish = r.project.Destinations(t)
+	if j.result.Publish == nil && t.Spec.Publish == nil {
+		return nil
 	}
 
-	reuse := &report.Reuse{Ref: string(j.Publish[0]), Reason: r.whyNeverReused(j.target)}
+	inputs, err := r.project.inputsOf(ctx, t)
+	if err != nil {
+		return err
+	}
+	j.result.Inputs = inputs
+	j.result.Fingerprint = plan.Fingerprint(inputs)
+	if !t.needed || t.Spec.Publish == nil {
+		return nil
+	}
+
+	reuse := &report.Reuse{Ref: string(t.Spec.Publish[0]), Reason: r.project.whyNeverReused(t)}
 	j.result.Reuse = reuse
 	if reuse.Reason != "" {
-		return false, nil
+		return nil
 	}
 
 	reuse.Reason, err = r.pullPublished(ctx, j, reuse.Ref)
@@ -67,20 +79,21 @@ func (r *run) reuse(ctx context.Context, j *job) (pulled bool, err error) {
 		reuse.Reason = "it has not been published"
 	case err != nil:
 		reuse.Reason = "it could not be read"
-		j.result.Warnings = append(j.result.Warnings, report.Problem{Message: fmt.Sprintf("%s was built here, since its published copy could not be read: %v", j.Name, err)})
+		j.warn(report.Problem{Message: fmt.Sprintf("%s was built here, since its published copy could not be read: %v", t.Name, err)})
 	case reuse.Reason == "":
-		reuse.Pulled, reuse.Reason = true, "it was built from the same inputs, and meets the contract"
+		reuse.Pulled = true
+		reuse.Reason = "it was built from the same inputs, and meets the contract"
 	}
-	return reuse.Pulled, ctx.Err()
+	return ctx.Err()
 }
 
 // whyNeverReused gives the reason why a target is built whatever was published, or "".
-func (p *project) whyNeverReused(t *target) string {
+func (p *Project) whyNeverReused(t *Target) string {
 	if p.opts.Rebuild {
 		return "--rebuild was given"
 	}
 
-	if line, found := t.draft.UncheckedDownload(); found {
+	if line, found := t.Draft.UncheckedDownload(); found {
 		return fmt.Sprintf("the ADD at %s has no --checksum, so it may give other bytes today", problem.Place(t.input.File, line))
 	}
 
@@ -94,44 +107,70 @@ func (p *project) whyNeverReused(t *target) string {
 }
 
 // pullPublished gives the job the published image, or else the reason why that will not do.
-func (r *run) pullPublished(ctx context.Context, j *job, ref string) (string, error) {
-	s, err := r.open(ctx, ref, &j.platform, pins.Resolver{})
+func (r *Run) pullPublished(ctx context.Context, j *job, ref string) (reason string, err error) {
+	source, err := r.ws.OpenImage(ctx, ref, &j.target.Platform, pins.Resolver{})
 	if err != nil {
 		return "", err
 	}
-	reports, err := registry.Attached[report.Run](ctx, r.registry, ref, s.Image.Descriptor, reportType)
+	reports, err := registry.Attached[report.Run](ctx, r.ws.Registry, ref, source.Image.Descriptor, ReportType)
 	if err != nil {
 		return "", err
 	}
-	// The same bytes may have been published from several sets of inputs.
-	var published *report.Image
-	slices.SortFunc(reports, func(a, b report.Run) int { return a.Started.Compare(b.Started) })
-	for _, run := range reports {
-		for _, img := range run.Images {
-			if img.Digest == s.Image.Descriptor.Digest.String() && (published == nil || published.Fingerprint != j.result.Fingerprint) {
-				published = &img
-			}
-		}
-	}
+
+	published := findRecord(reports, source.Image.Descriptor.Digest.String(), j.result.Fingerprint)
 	if published == nil {
 		return "it has no record of its inputs, which `layerproof publish` attaches", nil
 	}
 	if published.Fingerprint != j.result.Fingerprint {
 		return "changed since it was published: " + changedInputs(published.Inputs, j.result.Inputs), nil
 	}
-	if j.image, err = r.pull(ctx, s); err != nil {
+
+	j.image, err = r.ws.Pull(ctx, source)
+	if err != nil {
 		return "", err
 	}
-	for i, l := range published.Layers[:min(len(published.Layers), len(j.image.Layers()))] {
-		j.image.Attribute(i, l.Origin)
+	for i := range min(len(published.Layers), len(j.image.Layers())) {
+		j.image.Attribute(i, published.Layers[i].Origin)
 	}
-	if r.check(ctx, j); j.result.Status == report.Pass {
-		j.result.Bases = published.Bases
-		return "", nil
+
+	r.check(ctx, j)
+	if j.result.Status != report.Pass {
+		return fmt.Sprintf("it does not meet today's contract (%s)", j.rejectPulled()), nil
 	}
-	broken := j.result.Checks[slices.IndexFunc(j.result.Checks, func(c report.Check) bool { return c.Status != report.Pass })]
-	j.image, j.result.Status, j.result.Checks, j.result.Phases.Checks = nil, report.Pass, []report.Check{}, nil
-	return fmt.Sprintf("it does not meet today's contract (%s)", broken.Name), nil
+	j.result.Bases = published.Bases
+	return "", nil
+}
+
+// findRecord gives what the reports say of an image, or nil. The same bytes may have been published from several sets
+// of inputs, so it prefers a record with the fingerprint, and else takes the latest.
+func findRecord(reports []report.Run, imageDigest, fingerprint string) *report.Image {
+	slices.SortFunc(reports, func(a, b report.Run) int { return a.Started.Compare(b.Started) })
+
+	var latest *report.Image
+	for _, run := range reports {
+		for _, img := range run.Images {
+			if img.Digest != imageDigest {
+				continue
+			}
+			if img.Fingerprint == fingerprint {
+				return &img
+			}
+			latest = &img
+		}
+	}
+	return latest
+}
+
+// rejectPulled drops a pulled image that broke its contract, along with its verdicts. It names the first broken check.
+func (j *job) rejectPulled() string {
+	first := slices.IndexFunc(j.result.Checks, func(c report.Check) bool { return c.Status != report.Pass })
+	broken := j.result.Checks[first].Name
+
+	j.image = nil
+	j.result.Status = report.Pass
+	j.result.Checks = []report.Check{}
+	j.result.Phases.Checks = nil
+	return broken
 }
 
 func changedInputs(before, now map[string]string) string {

@@ -6,42 +6,39 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/report"
 )
 
-// changedDuringBuild stands in place of a hash. It equals none, so the image is never taken for that of some checkout.
-const changedDuringBuild = "changed during the build"
+// ChangedDuringBuild stands in place of a hash. It equals none, so the image is never taken for that of some checkout.
+const ChangedDuringBuild = "changed during the build"
 
 // recordSources notes what each image was built from. The hashes were taken before the build, so it looks at the files
 // once more, and vouches for none that has changed since.
-func (r *run) recordSources(ctx context.Context) error {
-	uncertain := map[*target]bool{}
-	for _, t := range r.targets {
+func (r *Run) recordSources(ctx context.Context) error {
+	uncertain := map[*Target]bool{}
+	for _, t := range r.project.Targets {
 		j := r.jobs[t]
 		if j.image == nil {
 			continue
 		}
 
-		sources, err := t.draft.Sources(ctx)
+		sources, err := t.Draft.Sources(ctx)
 		if err != nil {
 			return err
 		}
 		j.result.Sources = sources
-		for _, platform := range t.Platforms {
-			j.result.Platforms = append(j.result.Platforms, oci.FormatPlatform(platform.Platform))
-		}
+		j.result.Platforms = PlatformNames(listedPlatforms(t.Spec))
 
-		if j.result.Reuse != nil && j.result.Reuse.Pulled {
+		if j.wasPulled() {
 			continue // it was built elsewhere, from the files as they were hashed
 		}
-		if r.host != nil {
+		if r.ws.Env.InDagger {
 			continue // the Dagger module builds from a copy of the source, which nobody else can write to
 		}
 
-		changed, err := t.draft.ChangedFiles(ctx)
+		changed, err := t.Draft.ChangedFiles(ctx)
 		if err != nil {
 			return err
 		}
@@ -64,12 +61,12 @@ func (r *run) recordSources(ctx context.Context) error {
 func markChanged(img *report.Image, files, bases []string) {
 	changed := map[string]string{}
 	for _, name := range files {
-		changed[plan.FilePrefix+name] = changedDuringBuild
+		changed[plan.FilePrefix+name] = ChangedDuringBuild
 	}
 	maps.Copy(img.Sources, changed)
 
 	for _, name := range bases {
-		changed["base "+name] = changedDuringBuild
+		changed["base "+name] = ChangedDuringBuild
 	}
 	if img.Inputs != nil {
 		img.Inputs = merge(img.Inputs, changed)

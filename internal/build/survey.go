@@ -11,27 +11,30 @@ import (
 	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
-	pin "github.com/layerproof/layerproof/internal/plan/pins"
+	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
-	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/report"
 )
 
 // triggerSource gives the ONBUILD triggers of a target's base that is not an image of the project.
-type triggerSource func(ctx context.Context, t *target, base plan.Use) []string
+type triggerSource func(ctx context.Context, t *Target, base plan.Use) []string
 
 // triggersUnder reads the triggers of the images that some pins select. It gives none for an image that cannot be
 // read, which is reported when the target is planned.
-func (p *project) triggersUnder(pins pin.Resolver) triggerSource {
-	return func(ctx context.Context, _ *target, base plan.Use) []string {
-		ref := base.Ref
-		if s, replaced := p.standIn(ref); s.folder {
+func (p *Project) triggersUnder(resolver pins.Resolver) triggerSource {
+	return func(ctx context.Context, _ *Target, base plan.Use) []string {
+		s, replaced := p.standIn(base.Ref)
+		if s.folder {
 			return nil
-		} else if replaced {
+		}
+
+		ref := base.Ref
+		if replaced {
 			ref = s.ref
 		}
 
-		source, err := p.open(ctx, ref, &base.Platform, pins)
+		source, err := p.ws.OpenImage(ctx, ref, &base.Platform, resolver)
 		if err != nil {
 			return nil
 		}
@@ -39,33 +42,33 @@ func (p *project) triggersUnder(pins pin.Resolver) triggerSource {
 	}
 }
 
-// survey finds the targets. Its error is for what stops it; mistakes are added to the project's.
-func (p *project) survey(ctx context.Context) error {
-	return p.surveyWith(ctx, p.triggersUnder(p.pins))
-}
-
-func (p *project) surveyWith(ctx context.Context, outside triggerSource) error {
-	if err := p.openStore(); err != nil {
+// survey finds the targets, and puts each after its bases. Its error is for what stops it; mistakes are added to the
+// project's.
+func (p *Project) survey(ctx context.Context, outside triggerSource) error {
+	if err := p.ws.OpenCacheAndEngine(); err != nil {
 		return err
 	}
-	platforms, err := p.opts.platforms()
+	platforms, err := p.opts.ParsePlatforms()
 	if err != nil {
 		return err
 	}
-	if p.builder, err = p.engine.Platform(ctx); err != nil {
+
+	p.enginePlatform, err = p.ws.Engine.Platform(ctx)
+	if err != nil {
 		p.problems.Add(err)
 		return p.problems
 	}
+
 	for _, name := range p.opts.Images {
-		if p.spec.Image(name) == nil {
-			p.problems.Add(fmt.Errorf("the project has no image %q (%s)", name, problem.Hint(name, p.spec.Names())))
+		if p.Spec.Image(name) == nil {
+			p.problems.Add(fmt.Errorf("the project has no image %q (%s)", name, problem.Hint(name, p.Spec.Names())))
 		}
 	}
 
 	// The first pass asks no registry, which is not worth waiting for in a project that cannot be built.
 	earlier := slices.Clone(p.problems)
 	var questions []func() []string
-	offline := func(ctx context.Context, t *target, base plan.Use) []string {
+	offline := func(ctx context.Context, t *Target, base plan.Use) []string {
 		questions = append(questions, func() []string { return outside(ctx, t, base) })
 		return nil
 	}
@@ -77,7 +80,7 @@ func (p *project) surveyWith(ctx context.Context, outside triggerSource) error {
 	}
 
 	// A trigger may need more stages, and they more images, which must then be built first.
-	p.targets = nil
+	p.Targets = nil
 	p.problems = earlier
 	surveyor{project: p, outside: outside}.findTargets(ctx, platforms)
 	return nil
@@ -90,13 +93,13 @@ func outlastsTriggers(mistake report.Problem) bool {
 
 // surveyor is one pass over a project's Dockerfiles.
 type surveyor struct {
-	project *project
+	project *Project
 	outside triggerSource
 }
 
 func (s surveyor) findTargets(ctx context.Context, platforms []ocispec.Platform) {
 	p := s.project
-	for _, img := range p.spec.Images {
+	for _, img := range p.Spec.Images {
 		if len(p.opts.Images) > 0 && !slices.Contains(p.opts.Images, img.Name) {
 			continue
 		}
@@ -106,15 +109,16 @@ func (s surveyor) findTargets(ctx context.Context, platforms []ocispec.Platform)
 			wanted = listedPlatforms(img)
 		}
 		if wanted == nil {
-			wanted = []ocispec.Platform{p.builder}
+			wanted = []ocispec.Platform{p.enginePlatform}
 		}
 		for _, platform := range wanted {
-			s.visit(ctx, img, platform, nil).selected = true
+			t := s.visit(ctx, img, platform, nil)
+			t.selected = true
 		}
 	}
 }
 
-func listedPlatforms(img *spec.Image) []ocispec.Platform {
+func listedPlatforms(img *project.Image) []ocispec.Platform {
 	var platforms []ocispec.Platform
 	for _, listed := range img.Platforms {
 		platforms = append(platforms, listed.Platform)
@@ -123,14 +127,14 @@ func listedPlatforms(img *spec.Image) []ocispec.Platform {
 }
 
 // visit adds a target after those that it needs. The chain is the images that are waiting for it.
-func (s surveyor) visit(ctx context.Context, img *spec.Image, platform ocispec.Platform, chain []string) *target {
+func (s surveyor) visit(ctx context.Context, img *project.Image, platform ocispec.Platform, chain []string) *Target {
 	p := s.project
-	if t := p.target(img.Name, platform); t != nil {
+	if t := p.Target(img.Name, platform); t != nil {
 		return t
 	}
 
-	t := &target{Image: img, platform: platform}
-	err := p.outline(ctx, t)
+	t := &Target{Name: img.Name, Platform: platform, Spec: img}
+	err := p.readDockerfile(ctx, t)
 	p.problems.Add(err)
 
 	chain = append(slices.Clip(chain), img.Name)
@@ -147,11 +151,11 @@ func (s surveyor) visit(ctx context.Context, img *spec.Image, platform ocispec.P
 	s.addNeeds(ctx, t, chain) // those of the triggers
 
 	p.loadContract(t, t.input.Dockerfile != nil && err == nil)
-	p.targets = append(p.targets, t)
+	p.Targets = append(p.Targets, t)
 	return t
 }
 
-func (s surveyor) addNeeds(ctx context.Context, t *target, chain []string) {
+func (s surveyor) addNeeds(ctx context.Context, t *Target, chain []string) {
 	for _, use := range t.outline.Uses {
 		if need := s.visitBase(ctx, t, use, chain); need != nil && !slices.Contains(t.needs, need) {
 			need.needed = true
@@ -161,7 +165,7 @@ func (s surveyor) addNeeds(ctx context.Context, t *target, chain []string) {
 }
 
 // visitBase gives the target that a use means. It gives nil for an outside image, and after a mistake.
-func (s surveyor) visitBase(ctx context.Context, t *target, use plan.Use, chain []string) *target {
+func (s surveyor) visitBase(ctx context.Context, t *Target, use plan.Use, chain []string) *Target {
 	p := s.project
 	base := p.projectImage(use.Ref)
 	if base == nil {
@@ -183,13 +187,13 @@ func (s surveyor) visitBase(ctx context.Context, t *target, use plan.Use, chain 
 }
 
 // loadContract reports an unknown variable only if the image's arguments are known, which takes its Dockerfile.
-func (p *project) loadContract(t *target, knowsArgs bool) {
-	if t.Contract.Value == "" {
+func (p *Project) loadContract(t *Target, knowsArgs bool) {
+	if t.Spec.Contract.Value == "" {
 		return
 	}
 
 	var mistakes error
-	t.contract, mistakes = contract.Load(p.spec.Dir, t.Contract.Value, p.variables(t))
+	t.contract, mistakes = contract.Load(p.Spec.Dir, t.Spec.Contract.Value, p.variables(t))
 	for _, mistake := range problem.Of(mistakes) {
 		if knowsArgs || !strings.Contains(mistake.Message, contract.UnknownVariable) {
 			p.problems.Add(problem.List{mistake})

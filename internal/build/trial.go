@@ -5,101 +5,148 @@ import (
 	"crypto/rand"
 	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/moby/buildkit/solver/pb"
 
+	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )
 
-// defaultEpoch is 1980-01-02. Zip files, and so Python's wheels, can hold no earlier year in any time zone.
-const defaultEpoch = "315619200"
+const (
+	epochArg = "SOURCE_DATE_EPOCH"
+	// defaultEpoch is 1980-01-02. Zip files, and so Python's wheels, can hold no earlier year in any time zone.
+	defaultEpoch = "315619200"
+)
 
-// withEpoch gives the options a fixed SOURCE_DATE_EPOCH, unless the environment or a build argument has one.
-func withEpoch(opts Options) Options {
-	if os.Getenv(epochArg) == "" {
+// WithFixedEpoch gives the options a SOURCE_DATE_EPOCH, unless the environment or a build argument has one.
+func WithFixedEpoch(opts workspace.Options) workspace.Options {
+	if opts.Environment.Getenv(epochArg) == "" {
 		opts.BuildArgs = append([]string{epochArg + "=" + defaultEpoch}, opts.BuildArgs...)
 	}
 	return opts
 }
 
-// trial is a build that shares no cache with the user's. Its steps are salted, which changes their cache keys and
-// nothing that they make.
+// TrialOptions say what a trial shares with other trials.
+type TrialOptions struct {
+	// MountScope is that of every cache mount, the Dockerfile's own included. A new one starts them empty.
+	MountScope string
+	// Edited is a file of the host. If set, only the steps that depend on it must run. Otherwise all must.
+	Edited string
+	// LastingSalt is for the other steps, which may be cached from a trial that had the same.
+	LastingSalt string
+}
+
+// trial is a build that shares no cache with the user's. Each step gets a salt: a value that changes its cache key and
+// nothing that it makes.
 type trial struct {
-	// scope is that of every cache mount, the Dockerfile's own included.
-	scope string
-	// lasting salts the steps that may be cached from trial to trial, and fresh those that must run.
-	lasting, fresh string
-	// edited is a file of the host. If set, only the steps that depend on it must run.
-	edited string
-	// rerun has the targets in which some step must run.
-	rerun map[*target]bool
+	mountScope  string
+	edited      string
+	lastingSalt string
+	freshSalt   string           // for the steps that must run
+	rebuilt     map[*Target]bool // the targets in which some step must run
 }
 
-func newTrial(scope, lasting, edited string) *trial {
-	return &trial{scope: scope, lasting: lasting, fresh: rand.Text(), edited: edited, rerun: map[*target]bool{}}
-}
-
-func (t *trial) salt(ctx context.Context, r *run, j *job) error {
-	var readers []*plan.Node
-	if t.edited != "" {
-		var err error
-		if readers, err = j.plan.Readers(ctx, t.edited); err != nil {
-			return err
-		}
+// saltFor has the target's name in it, so that no image is timed on the work of another.
+func (tr *trial) saltFor(t *Target, mustRun bool) string {
+	salt := tr.lastingSalt
+	if mustRun {
+		salt = tr.freshSalt
 	}
-	stale := map[*plan.Node]bool{}
-	for _, n := range j.plan.Nodes() {
-		stale[n] = t.edited == "" || slices.Contains(readers, n) || slices.ContainsFunc(n.Inputs, func(in *plan.Node) bool { return stale[in] })
-		if n.Base != nil && r.projectImage(n.Base.Ref) != nil {
-			stale[n] = stale[n] || t.rerun[r.target(r.projectImage(n.Base.Ref).Name, n.Base.Config.Platform)]
-		}
-	}
-	t.rerun[j.target] = stale[j.plan.Root]
-	// With the target's name in it, no image is timed on the work of another.
-	j.plan.Salt(func(n *plan.Node) string {
-		return map[bool]string{true: t.fresh, false: t.lasting}[stale[n]] + j.Name + j.architecture()
-	})
-	return nil
+	return salt + t.Name + t.architecture()
 }
 
-// try builds every target, one at a time so that none slows another.
-func (p *project) try(ctx context.Context, t *trial) (*run, error) {
-	r := p.newRun(t)
-	for _, target := range p.targets {
-		j := r.jobs[target]
-		r.obtain(ctx, j)
-		if close(j.sealed); j.image == nil {
+// BuildTrial builds every target apart from the user's caches, one at a time so that none slows another. It checks no
+// contract. It gives the run even with an error, so that its mounts can be discarded.
+func (p *Project) BuildTrial(ctx context.Context, opts TrialOptions) (*Run, error) {
+	r := p.newRun()
+	r.trial = &trial{
+		mountScope:  opts.MountScope,
+		edited:      opts.Edited,
+		lastingSalt: opts.LastingSalt,
+		freshSalt:   rand.Text(),
+		rebuilt:     map[*Target]bool{},
+	}
+
+	for _, t := range p.Targets {
+		j := r.jobs[t]
+		r.makeImage(ctx, j)
+		if j.image == nil {
 			return r, problem.List{*j.result.Error}
 		}
-		for i, s := range j.plan.Steps {
-			mustRun := slices.ContainsFunc(s.Nodes, func(n *plan.Node) bool { return n.Salt == t.fresh+j.Name+j.architecture() })
-			if mustRun && j.result.Steps[i].Status == report.Cached {
-				return r, problem.At(j.input.File, s.Line, "the step came from the engine's cache when it should have run, so its time would be false")
-			}
+		if err := r.trial.requireStepsRan(j); err != nil {
+			return r, err
 		}
 	}
 	return r, nil
 }
 
-// discardMounts frees what a trial's mounts hold, so that the engine does not evict the user's caches in their place.
-func (r *run) discardMounts(ctx context.Context) {
-	mounts := map[string]*pb.CacheOpt{}
-	for _, j := range r.jobs {
-		if j.plan != nil {
-			for _, m := range j.plan.Caches() {
-				mounts[m.ID] = m
-			}
+// saltSteps decides which of a job's steps must run in this trial.
+func (r *Run) saltSteps(ctx context.Context, j *job) (err error) {
+	tr := r.trial
+
+	var readers []*plan.Node
+	if tr.edited != "" {
+		readers, err = j.plan.Readers(ctx, tr.edited)
+		if err != nil {
+			return err
 		}
 	}
-	if len(mounts) == 0 || ctx.Err() != nil {
+
+	// A node comes after its inputs, so one pass is enough.
+	mustRun := map[*plan.Node]bool{}
+	for _, n := range j.plan.Nodes() {
+		afterRerun := slices.ContainsFunc(n.Inputs, func(input *plan.Node) bool { return mustRun[input] })
+		mustRun[n] = tr.edited == "" || slices.Contains(readers, n) || afterRerun || r.isRebuiltBase(n)
+	}
+	tr.rebuilt[j.target] = mustRun[j.plan.Root]
+
+	j.plan.Salt(func(n *plan.Node) string { return tr.saltFor(j.target, mustRun[n]) })
+	return nil
+}
+
+// isRebuiltBase reports whether a node is an image of the project in which this trial ran some step.
+func (r *Run) isRebuiltBase(n *plan.Node) bool {
+	if n.Base == nil {
+		return false
+	}
+
+	img := r.project.projectImage(n.Base.Ref)
+	return img != nil && r.trial.rebuilt[r.project.Target(img.Name, n.Base.Config.Platform)]
+}
+
+// requireStepsRan does not take it on trust that the engine heeded the salt.
+func (tr *trial) requireStepsRan(j *job) error {
+	fresh := tr.saltFor(j.target, true)
+	for i, step := range j.plan.Steps {
+		mustRun := slices.ContainsFunc(step.Nodes, func(n *plan.Node) bool { return n.Salt == fresh })
+		if mustRun && j.result.Steps[i].Status == report.Cached {
+			return problem.At(j.target.input.File, step.Line, "the step came from the engine's cache when it should have run, so its time would be false")
+		}
+	}
+	return nil
+}
+
+// DiscardMounts frees what a trial's mounts hold, so that the engine does not evict the user's caches in their place.
+func (r *Run) DiscardMounts(ctx context.Context) {
+	byID := map[string]*pb.CacheOpt{}
+	for _, j := range r.jobs {
+		if j.plan == nil {
+			continue
+		}
+		for _, m := range j.plan.Caches() {
+			byID[m.ID] = m
+		}
+	}
+	if len(byID) == 0 || ctx.Err() != nil {
 		return
 	}
-	if err := r.tend(ctx, helper.Clear, slices.Collect(maps.Values(mounts)), nil, io.Discard); err != nil {
-		r.display.Notef("warning: the temporary cache mounts were not emptied: %v", err)
+
+	mounts := slices.Collect(maps.Values(byID))
+	if err := runMountJob(ctx, r.ws.Engine, helper.Clear, mounts, nil, io.Discard); err != nil {
+		r.ws.Display.Notef("warning: the temporary cache mounts were not emptied: %v", err)
 	}
 }

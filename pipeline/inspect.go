@@ -1,10 +1,11 @@
-package build
+package pipeline
 
 import (
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/image/index"
@@ -21,22 +22,27 @@ type SizeOptions struct {
 
 // Size says where an IMAGE's bytes are. It needs no engine.
 func Size(ctx context.Context, ref string, opts SizeOptions) (*report.Size, error) {
-	return within(ctx, opts.Options, func(w *workspace) (*report.Size, error) {
-		if err := w.prepareBeside(ctx, "size", &report.Size{}); err != nil {
+	return withWorkspace(ctx, opts.Options, func(ws *workspace.Workspace) (*report.Size, error) {
+		if err := ws.PrepareReport(ctx, "size", &report.Size{}); err != nil {
 			return nil, err
 		}
 
-		s, err := w.openGiven(ctx, ref)
+		img, err := scanImage(ctx, ws, ref)
 		if err != nil {
 			return nil, err
 		}
-		img, err := w.scan(ctx, s, index.Options{})
-		if err != nil {
-			return nil, err
-		}
+
 		result := size.Measure(img, opts.Files)
-		return result, w.writeBeside(ctx, "size", result)
+		return result, ws.AddReport(ctx, "size", result)
 	})
+}
+
+func scanImage(ctx context.Context, ws *workspace.Workspace, ref string) (*image.Image, error) {
+	source, err := ws.OpenGivenImage(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return ws.Scan(ctx, source, index.Options{})
 }
 
 // DiffOptions are the options of Diff.
@@ -50,24 +56,29 @@ type DiffOptions struct {
 
 // Diff says what differs between two IMAGEs. It needs no engine.
 func Diff(ctx context.Context, a, b string, opts DiffOptions) (*report.Diff, error) {
-	return within(ctx, opts.Options, func(w *workspace) (*report.Diff, error) {
+	return withWorkspace(ctx, opts.Options, func(ws *workspace.Workspace) (*report.Diff, error) {
 		for _, glob := range opts.Ignore {
 			if err := index.CheckGlob(glob); err != nil {
 				return nil, fmt.Errorf("--ignore: %w", err)
 			}
 		}
-		first, errA := w.openGiven(ctx, a)
-		second, errB := w.openGiven(ctx, b)
+
+		// Both are opened before either is read, so that a mistyped name costs no time.
+		sourceA, errA := ws.OpenGivenImage(ctx, a)
+		sourceB, errB := ws.OpenGivenImage(ctx, b)
 		if err := errors.Join(errA, errB); err != nil {
 			return nil, err
 		}
-		var images [2]*image.Image
-		for i, s := range []*source{first, second} {
-			var err error
-			if images[i], err = w.scan(ctx, s, index.Options{Sums: true}); err != nil {
-				return nil, err
-			}
+
+		imageA, err := ws.Scan(ctx, sourceA, index.Options{Sums: true})
+		if err != nil {
+			return nil, err
 		}
-		return diff.Images(ctx, images[0], images[1], diff.Options{Times: opts.Times, Layers: opts.Layers, Ignore: opts.Ignore})
+		imageB, err := ws.Scan(ctx, sourceB, index.Options{Sums: true})
+		if err != nil {
+			return nil, err
+		}
+
+		return diff.Images(ctx, imageA, imageB, diff.Options{Times: opts.Times, Layers: opts.Layers, Ignore: opts.Ignore})
 	})
 }

@@ -1,4 +1,4 @@
-package build
+package workspace
 
 import (
 	"bytes"
@@ -14,19 +14,21 @@ import (
 	"github.com/layerproof/layerproof/internal/image"
 )
 
-func (w *workspace) prober(img *image.Image) contract.Prober {
+// Prober gives what runs a contract's probes, each in a throwaway container of an image that is in the cache.
+func (w *Workspace) Prober(img *image.Image) contract.Prober {
 	return func(ctx context.Context, title string, p helper.Probe, c helper.Confinement) ([]helper.Outcome, error) {
-		if err := checkCapabilities(p, w.opts.Allow); err != nil {
+		if err := checkCapabilities(p, w.Options.Allow); err != nil {
 			return nil, err
 		}
 
-		w.probes <- struct{}{}
-		defer func() { <-w.probes }()
+		w.probeSlots <- struct{}{}
+		defer func() { <-w.probeSlots }()
+
 		title = fmt.Sprintf("%s probe: %s", img.Name(), title)
-		defer w.display.Start(title).End()
+		defer w.Display.Start(title).End()
 
 		p.Confinement = c
-		return runProbe(ctx, w.engine, engine.Job{Title: title, Image: img.OCI()}, p)
+		return runProbe(ctx, w.Engine, engine.Job{Title: title, Image: img.OCI()}, p)
 	}
 }
 
@@ -50,7 +52,8 @@ func runProbe(ctx context.Context, e engine.Engine, job engine.Job, p helper.Pro
 	}
 	job.Nest = seccomp.Supports(host.Architecture)
 	if job.Nest {
-		if p.Filters, err = compileFilters(p, host.Architecture); err != nil {
+		p.Filters, err = compileFilters(p, host.Architecture)
+		if err != nil {
 			return nil, err
 		}
 	}

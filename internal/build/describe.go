@@ -9,43 +9,36 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// Plan says what Run would build, and builds nothing.
-func Plan(ctx context.Context, opts Options) (*report.Plan, error) {
-	return within(ctx, opts, func(w *workspace) (*report.Plan, error) {
-		p, err := w.load(ctx, opts)
+// Describe says what Build would do with a prepared project.
+func (p *Project) Describe(ctx context.Context) (*report.Plan, error) {
+	result := &report.Plan{Version: report.Version, Project: p.Title, Engine: p.ws.Engine.Traits().Name}
+	for _, t := range p.Targets {
+		img, err := p.plannedImage(ctx, t)
 		if err != nil {
 			return nil, err
 		}
-
-		result := &report.Plan{Version: report.Version, Project: p.title, Engine: p.engine.Traits().Name}
-		for _, t := range p.targets {
-			img, err := p.plannedImage(ctx, t)
-			if err != nil {
-				return nil, err
-			}
-			result.Images = append(result.Images, img)
-		}
-		return result, nil
-	})
+		result.Images = append(result.Images, img)
+	}
+	return result, nil
 }
 
-func (p *project) plannedImage(ctx context.Context, t *target) (report.PlannedImage, error) {
-	added, err := p.addCaches(ctx, t, t.draft, p.scope)
+func (p *Project) plannedImage(ctx context.Context, t *Target) (report.PlannedImage, error) {
+	added, err := p.addCaches(ctx, t, t.Draft, p.mountScope)
 	if err != nil {
 		return report.PlannedImage{}, err
 	}
 
 	return report.PlannedImage{
 		Name:       t.Name,
-		Platform:   oci.FormatPlatform(t.platform),
+		Platform:   oci.FormatPlatform(t.Platform),
 		Dockerfile: t.input.File,
-		Contract:   t.Contract.Value,
-		Bases:      basesOf(t.draft),
-		Steps:      stepsOf(t.draft),
+		Contract:   t.Spec.Contract.Value,
+		Bases:      basesOf(t.Draft),
+		Steps:      stepsOf(t.Draft),
 		Mounts:     mountsOf(added),
 		LeftAlone:  append([]report.LeftAlone{}, added.LeftAlone...),
-		LeftOut:    t.draft.LeftOut(),
-		Warnings:   t.draft.Warnings,
+		LeftOut:    t.Draft.LeftOut(),
+		Warnings:   t.Draft.Warnings,
 	}, nil
 }
 

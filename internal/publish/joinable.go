@@ -1,13 +1,14 @@
-package build
+package publish
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
-	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/build"
 	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/problem"
@@ -15,24 +16,24 @@ import (
 
 // checkParts refuses to move a tag to an image that lacks a platform, or whose platforms are different programs. The
 // folders' other images, in all, matter as the bases of those in parts.
-func (w *workspace) checkParts(parts, all []part, requireContract bool) error {
-	given, err := w.opts.platforms()
+func (p *Publisher) checkParts(parts, all []part) error {
+	given, err := p.ws.Options.ParsePlatforms()
 	if err != nil {
 		return err
 	}
 
 	var problems problem.List
 	var published []string
-	for _, p := range parts {
-		if len(p.result.Publish) == 0 {
+	for _, pt := range parts {
+		if len(pt.result.Publish) == 0 {
 			continue
 		}
-		published = append(published, p.result.Name)
+		published = append(published, pt.result.Name)
 
-		if requireContract && p.result.Contract == "" {
-			problems.Add(errNoContract(p.result.Name))
+		if p.opts.RequireContract && pt.result.Contract == "" {
+			problems.Add(errNoContract(pt.result.Name))
 		}
-		problems.Add(checkPlatforms(p, partsOf(all, p.result.Name), given))
+		problems.Add(checkPlatforms(pt, partsOf(all, pt.result.Name), given))
 	}
 
 	for _, name := range withBases(all, published) {
@@ -42,7 +43,7 @@ func (w *workspace) checkParts(parts, all []part, requireContract bool) error {
 }
 
 func partsOf(all []part, name string) []part {
-	return slices.DeleteFunc(slices.Clone(all), func(p part) bool { return p.result.Name != name })
+	return slices.DeleteFunc(slices.Clone(all), func(pt part) bool { return pt.result.Name != name })
 }
 
 // withBases adds to some images those of the project that they are built on, however remotely.
@@ -56,8 +57,8 @@ func withBases(all []part, names []string) []string {
 		}
 		closure = append(closure, name)
 
-		for _, p := range partsOf(all, name) {
-			for _, base := range p.result.Bases {
+		for _, pt := range partsOf(all, name) {
+			for _, base := range pt.result.Bases {
 				switch base.Source {
 				case "project":
 					names = append(names, strings.TrimSuffix(base.Ref, ":latest"))
@@ -71,13 +72,10 @@ func withBases(all []part, names []string) []string {
 }
 
 // checkPlatforms requires every platform that the project asks of an image. As in a build, --platform outranks those.
-func checkPlatforms(p part, siblings []part, given []ocispec.Platform) error {
-	wanted := p.result.Platforms
+func checkPlatforms(pt part, siblings []part, given []ocispec.Platform) error {
+	wanted := pt.result.Platforms
 	if given != nil {
-		wanted = nil
-		for _, platform := range given {
-			wanted = append(wanted, oci.FormatPlatform(platform))
-		}
+		wanted = build.PlatformNames(given)
 	}
 
 	var missing []string
@@ -90,7 +88,7 @@ func checkPlatforms(p part, siblings []part, given []ocispec.Platform) error {
 		return nil
 	}
 	return fmt.Errorf("no folder has %s for %s; add the folder of that run, or name the platforms that will do with --platform",
-		p.result.Name, strings.Join(missing, ", "))
+		pt.result.Name, strings.Join(missing, ", "))
 }
 
 // checkSameSources compares each two platforms of an image, since two may share a file that a third does not read.
@@ -112,10 +110,13 @@ func checkSameSources(parts []part) error {
 
 // differingSources leaves out a file that only one side read, which is how a build picks its platform's own.
 func differingSources(a, b map[string]string) []string {
+	either := maps.Clone(a)
+	maps.Copy(either, b)
+
 	var names []string
-	for name := range merge(a, b) {
+	for name := range either {
 		readByOne := strings.HasPrefix(name, plan.FilePrefix) && (a[name] == "" || b[name] == "")
-		if !readByOne && (a[name] != b[name] || a[name] == changedDuringBuild) {
+		if !readByOne && (a[name] != b[name] || a[name] == build.ChangedDuringBuild) {
 			names = append(names, name)
 		}
 	}

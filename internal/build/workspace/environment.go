@@ -1,0 +1,124 @@
+package workspace
+
+import (
+	"cmp"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
+	"github.com/layerproof/layerproof/internal/image/oci"
+)
+
+// Environment is all that a command takes from its surroundings. Each front door builds one: the command line and Go
+// programs have that of their process, and the Dagger module makes one from its arguments.
+type Environment struct {
+	// Dir is the folder that relative paths start from. The default is the working folder. It does not apply to the
+	// options that are handed on to BuildKit.
+	Dir string
+	// Now is the clock that dates a command, and gives its total time.
+	Now func() time.Time
+
+	// Engine builds the images. The default is the BuildKit that the options name.
+	Engine engine.Engine
+	// LastingCache keeps what is cached, where the cache folder ends with the command. It may be nil.
+	LastingCache blobcache.Storage
+
+	// Transport reaches registries, and Keychain has the credentials for them. The defaults are those of Docker.
+	Transport http.RoundTripper
+	Keychain  authn.Keychain
+
+	// Variable looks up an environment variable.
+	Variable func(name string) (string, bool)
+	// Proxy gives a proxy variable for RUN steps, by its upper-case name.
+	Proxy func(name string) string
+	// CABundle is the file of certificates for RUN steps to trust, unless the options name one.
+	CABundle string
+
+	// Secrets has values by their id. They outrank the sources that the options and the project file name.
+	Secrets map[string][]byte
+	// SecretVariable looks up a variable that is named as the source of a secret.
+	SecretVariable func(name string) (string, bool)
+	// HasSSH is set if the engine comes with an SSH agent.
+	HasSSH bool
+
+	// InDagger is set in the Dagger module. There every file is a private copy, made for this one call, at a path that
+	// means nothing to the user.
+	InDagger bool
+}
+
+// ProcessEnvironment gives the surroundings of this process.
+func ProcessEnvironment() *Environment {
+	return &Environment{
+		Now:            time.Now,
+		Variable:       os.LookupEnv,
+		SecretVariable: os.LookupEnv,
+		CABundle:       cmp.Or(os.Getenv("SSL_CERT_FILE"), os.Getenv("NODE_EXTRA_CA_CERTS")),
+		Proxy: func(name string) string {
+			return cmp.Or(os.Getenv(name), os.Getenv(strings.ToLower(name)))
+		},
+	}
+}
+
+// Getenv gives an environment variable, or "" if it is not set.
+func (e *Environment) Getenv(name string) string {
+	value, _ := e.Variable(name)
+	return value
+}
+
+// Path gives the path at which to open a file that the user named. The empty name stays empty.
+func (e *Environment) Path(name string) string {
+	if e.Dir == "" || name == "" || filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(e.Dir, name)
+}
+
+// Exists reports whether a file that the user named is there.
+func (e *Environment) Exists(name string) bool {
+	_, err := os.Stat(e.Path(name))
+	return err == nil
+}
+
+// ShortPath gives a path as messages show it. In Dagger that is without the folder, which the user has never seen.
+func (e *Environment) ShortPath(path string) string {
+	if e.InDagger && filepath.IsAbs(path) {
+		return filepath.Base(path)
+	}
+	return path
+}
+
+// SplitLocal is oci.SplitLocal, for an IMAGE whose path may start from Dir.
+func (e *Environment) SplitLocal(ref string) (path, tag string, local bool) {
+	if e.Dir == "" || ref == "" || ref == "-" || filepath.IsAbs(ref) {
+		return oci.SplitLocal(ref)
+	}
+
+	// With the folder in front, any reference looks like a path. So that is judged by the name as it was written.
+	folder := e.Dir + "/"
+	path, tag, _ = oci.SplitLocal(folder + ref)
+	name := strings.TrimPrefix(path, folder)
+	if name == ref {
+		return path, "", e.Exists(ref) || oci.LooksLikePath(ref)
+	}
+	if oci.IsLayout(path) || oci.LooksLikePath(name) {
+		return path, tag, true
+	}
+	return folder + ref, "", oci.LooksLikePath(ref)
+}
+
+// LocalPaths gives the paths of those IMAGEs that are on this machine.
+func (e *Environment) LocalPaths(refs ...string) []string {
+	var paths []string
+	for _, ref := range refs {
+		if path, _, local := e.SplitLocal(ref); local {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}

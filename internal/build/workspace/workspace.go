@@ -1,0 +1,174 @@
+// Package workspace holds what one command works with: the environment that its front door gave it, and the cache, the
+// engine, the registry client, the outside images and the output folder that it opens there.
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/layerproof/layerproof/internal/app/progress"
+	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/engine/buildkit"
+	"github.com/layerproof/layerproof/internal/image"
+	"github.com/layerproof/layerproof/internal/image/blobcache"
+	"github.com/layerproof/layerproof/internal/output/outdir"
+	"github.com/layerproof/layerproof/internal/publish/registry"
+	"github.com/layerproof/layerproof/internal/units"
+)
+
+// Workspace is what one command has open. Each part is opened when it is first needed, so that reading an image needs
+// neither an engine nor a cache.
+type Workspace struct {
+	Options  Options
+	Env      *Environment
+	Started  time.Time
+	Display  *progress.Display
+	Registry *registry.Client
+
+	// Cache and Engine are nil until OpenCacheAndEngine.
+	Cache  *blobcache.Store
+	Engine engine.Engine
+	// Out is nil until OpenOut, and stays so if there is no output folder.
+	Out *outdir.Dir
+
+	probeSlots chan struct{} // limits how many probes run at once
+	sources    Memo[*Source]
+	pulled     Memo[*image.Image]
+
+	mu      sync.Mutex
+	closers []io.Closer
+}
+
+// Use runs a command in a new workspace, and closes all that it opened. The options must have an environment.
+func Use[T any](ctx context.Context, opts Options, command func(*Workspace) (T, error)) (result T, err error) {
+	env := opts.Environment
+	opts.Out = env.Path(opts.Out)
+	opts.CacheDir = env.Path(opts.CacheDir)
+
+	w := &Workspace{
+		Options:    opts,
+		Env:        env,
+		Started:    env.Now(),
+		Display:    progress.New(opts.Progress),
+		probeSlots: make(chan struct{}, max(2, runtime.GOMAXPROCS(0))),
+	}
+	w.CloseLater(w.Display)
+	defer func() { err = w.close(ctx, err) }()
+
+	if err := w.openRegistry(); err != nil {
+		return result, err
+	}
+	return command(w)
+}
+
+// CloseLater has something closed when the command ends, before all that was opened earlier.
+func (w *Workspace) CloseLater(c io.Closer) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closers = append(w.closers, c)
+}
+
+// close takes the command's error, and gives the one to report.
+func (w *Workspace) close(ctx context.Context, err error) error {
+	// After an interrupt, any other error is only its consequence.
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+
+	for _, c := range slices.Backward(w.closers) {
+		closeErr := c.Close()
+		if err == nil {
+			err = closeErr
+		}
+	}
+	return w.ExplainFullDisk(err)
+}
+
+// Seconds gives the time since the command started.
+func (w *Workspace) Seconds() float64 { return w.Env.Now().Sub(w.Started).Seconds() }
+
+// OpenCacheAndEngine may be called more than once. The engine starts nothing until it is used.
+func (w *Workspace) OpenCacheAndEngine() error {
+	if w.Cache != nil {
+		return nil
+	}
+
+	if err := w.openCache(); err != nil {
+		return err
+	}
+	if err := w.openEngine(); err != nil {
+		return err
+	}
+	return w.openRegistry() // once more, so that it keeps manifests in the cache
+}
+
+func (w *Workspace) openCache() error {
+	limit, err := w.cacheLimit()
+	if err != nil {
+		return fmt.Errorf("the cache's limit: %w", err)
+	}
+
+	w.Cache, err = blobcache.Open(w.Options.CacheDir, limit)
+	if err != nil {
+		return err
+	}
+	w.CloseLater(w.Cache)
+
+	if w.Env.LastingCache != nil {
+		w.Cache.Storage = w.Env.LastingCache
+	}
+	return nil
+}
+
+func (w *Workspace) cacheLimit() (int64, error) {
+	text := cmp.Or(w.Options.CacheLimit, w.Env.Getenv("LAYERPROOF_CACHE_LIMIT"))
+	if text == "" {
+		return blobcache.DefaultLimit, nil
+	}
+	return units.ParseBytes(text)
+}
+
+func (w *Workspace) openEngine() (err error) {
+	w.Engine = w.Env.Engine
+	if w.Engine == nil {
+		w.Engine, err = buildkit.New(w.Cache, buildkit.Options{
+			Host:      w.Options.BuildKit,
+			TLSDir:    w.Options.TLSDir,
+			SSH:       w.Options.SSH,
+			CacheFrom: w.Options.CacheFrom,
+			CacheTo:   w.Options.CacheTo,
+			Allow:     w.Options.Allow,
+			Notify:    func(message string) { w.Display.Notef("%s", message) },
+		})
+		if err != nil {
+			return err
+		}
+	}
+
+	w.CloseLater(w.Engine)
+	return nil
+}
+
+func (w *Workspace) openRegistry() (err error) {
+	w.Registry, err = registry.New(w.Env.Keychain, w.Env.Transport, w.Cache)
+	return err
+}
+
+// ClearCache empties the cache and that of the private daemon, and gives the bytes of the former.
+func (w *Workspace) ClearCache() (int64, error) {
+	if err := w.OpenCacheAndEngine(); err != nil {
+		return 0, err
+	}
+
+	freed, err := w.Cache.Clear()
+	if err != nil {
+		return 0, err
+	}
+	return freed, buildkit.ClearPrivate(w.Cache)
+}
