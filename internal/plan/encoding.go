@@ -48,8 +48,8 @@ func (d *dockerfile) garbledText() problem.List {
 	return d.badLines(func(instruction *parser.Node) bool { return !utf8.ValidString(instruction.Original) })
 }
 
-// lexable gives the Dockerfile with the bad bytes of each ARG, ENV and LABEL already replaced. BuildKit's lexer would
-// replace them too, but it prints a line on stderr for each.
+// lexable gives the Dockerfile with the bad bytes already replaced, in the instructions that are expanded whole.
+// BuildKit's lexer would replace them too, but it prints a line on stderr for each.
 func (d *dockerfile) lexable() []byte {
 	if utf8.Valid(d.input.Dockerfile) {
 		return d.input.Dockerfile
@@ -58,7 +58,7 @@ func (d *dockerfile) lexable() []byte {
 	lines := strings.Split(string(d.input.Dockerfile), "\n")
 	for first, instruction := range d.instructions {
 		switch strings.ToLower(instruction.Value) {
-		case command.Arg, command.Env, command.Label:
+		case command.Env, command.Label, command.User, command.Volume, command.Workdir:
 			for line := first; line <= min(instruction.EndLine, len(lines)); line++ {
 				lines[line-1] = replaceBadBytes(lines[line-1])
 			}

@@ -220,10 +220,11 @@ func TestLatin1InAVariableIsReplacedWithNothingPrinted(t *testing.T) {
 	defer func(usual *os.File) { os.Stderr = usual }(os.Stderr)
 	os.Stderr = stderr
 
-	p := planOf(t, "ARG G=\xe9\nFROM a:1\nENV A=caf\xe9\xe9 \\\n B=\xfc\nLABEL c=\xe9\n")
+	// Only the form without = brings the bytes as far as the lexer.
+	p := planOf(t, "# check=skip=all\nFROM a:1\nENV A caf\xe9\xe9\nENV B \\\n \xfc\nLABEL c \xe9\nWORKDIR /\xe9\nUSER \xe9\nVOLUME /\xe9\n")
 
 	assert.Subset(t, p.Config.Config.Env, []string{"A=caf\ufffd\ufffd", "B=\ufffd"}, "one for each byte, as in BuildKit")
-	assert.Len(t, p.Warnings, 4)
+	assert.Len(t, p.Warnings, 6)
 	printed, err := os.ReadFile(stderr.Name())
 	require.NoError(t, err)
 	assert.Empty(t, string(printed))
