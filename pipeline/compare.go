@@ -1,19 +1,11 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
-	"runtime"
-	"slices"
-	"time"
 
-	"github.com/layerproof/layerproof/internal/compare/stats"
-	"github.com/layerproof/layerproof/internal/image/diff"
-	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/build"
+	"github.com/layerproof/layerproof/internal/build/workspace"
+	"github.com/layerproof/layerproof/internal/compare"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -31,167 +23,78 @@ type CompareOptions struct {
 	MaxTimeIncrease string
 }
 
+// Side is one of the two things compared.
+type Side struct {
+	// Source is a folder, a project file or a git revision. The default is the project as it stands.
+	Source string
+	// Name is what reports call the side. The default is its source.
+	Name string
+	// BuildArgs and NoCaches are added to those in Options.
+	BuildArgs []string
+	NoCaches  bool
+}
+
 // Compare builds two sides repeatedly under matched conditions, and compares their sizes and times. If it is cut short,
 // its result has the samples that were finished, and says so.
 func Compare(ctx context.Context, opts CompareOptions) (*report.Comparison, error) {
-	return within(ctx, opts.Options, func(w *workspace) (*report.Comparison, error) {
-		if err := w.prepareBeside(ctx, "compare", &report.Comparison{}); err != nil {
+	return withWorkspace(ctx, opts.Options, func(ws *workspace.Workspace) (*report.Comparison, error) {
+		if err := ws.PrepareReport(ctx, "compare", &report.Comparison{}); err != nil {
+			return nil, err
+		}
+		comparison, err := compare.New(ws, opts.forCompare())
+		if err != nil {
 			return nil, err
 		}
 
-		c := &report.Comparison{Version: report.Version, Images: []report.ImageComparison{}, Gates: []report.Gate{}}
-		gates, err := opts.check(&c.Conditions)
-		if err == nil {
-			err = w.openStore()
-		}
-		if err != nil {
+		if err := comparison.PlanSides(ctx); err != nil {
 			return nil, err
 		}
-		sides, err := w.openSides(ctx, opts, c)
-		if err != nil {
+		if err := comparison.MatchConditions(ctx); err != nil {
 			return nil, err
 		}
-		c.Project, c.Conditions.Engine = sides[1].title, w.engine.Traits().Name
-		if err := matchConditions(ctx, sides, &c.Conditions); err != nil {
+		if err := ws.Engine.Connect(ctx); err != nil {
 			return nil, err
 		}
-		if err := w.engine.Connect(ctx); err != nil {
-			return nil, err
-		}
-		if err := w.sample(ctx, sides, c); err != nil {
-			c.Error = &problem.Of(cmp.Or(context.Cause(ctx), err))[0]
-		}
+		comparison.Sample(ctx)
+
 		// The samples are worth keeping after an interrupt.
 		finishing := context.WithoutCancel(ctx)
-		if c.Images, err = compareImages(finishing, sides); err != nil {
+		result, err := comparison.Judge(finishing)
+		if err != nil {
 			return nil, err
 		}
-		c.Added = addedImages(sides)
-		stats.Judge(c, gates)
-		return c, w.writeBeside(finishing, "compare", c)
+		return result, ws.AddReport(finishing, "compare", result)
 	})
 }
 
-// about says which side some mistakes are of.
-func about(name string, err error) error {
-	problems := slices.Clone(problem.Of(err))
-	for i := range problems {
-		problems[i].Message = fmt.Sprintf("in %s: %s", name, problems[i].Message)
+func (o CompareOptions) forCompare() compare.Options {
+	return compare.Options{
+		A:               compare.SideOptions(o.A),
+		B:               compare.SideOptions(o.B),
+		Mode:            o.Mode,
+		Edit:            o.Edit,
+		Runs:            o.Runs,
+		MaxSizeIncrease: o.MaxSizeIncrease,
+		MaxTimeIncrease: o.MaxTimeIncrease,
 	}
-	return problems
 }
 
-func (o CompareOptions) check(c *report.Conditions) (stats.Gates, error) {
-	*c = report.Conditions{
-		CPUs: runtime.NumCPU(), Mode: o.Mode, Edit: o.Edit, Runs: cmp.Or(o.Runs, stats.DefaultRuns), Confidence: stats.Confidence, Alpha: stats.Alpha,
-		Bases: map[string]string{}, Unmatched: []string{},
-	}
-	if c.Mode == "" {
-		c.Mode = map[bool]string{true: "cold", false: "edit"}[o.Edit == ""]
-	}
-	switch {
-	case !slices.Contains([]string{"cold", "warm", "edit"}, c.Mode):
-		return stats.Gates{}, fmt.Errorf("--mode takes cold, warm or edit, not %q", c.Mode)
-	case (c.Mode == "edit") != (o.Edit != ""):
-		return stats.Gates{}, errors.New("--mode edit and --edit FILE go together")
-	case c.Runs < 1:
-		return stats.Gates{}, errors.New("--runs must be at least 1")
-	case len(o.CacheFrom)+len(o.CacheTo) > 0:
-		return stats.Gates{}, errors.New("a comparison shares no cache; drop --cache-from and --cache-to")
-	}
-	return stats.ParseGates(o.MaxSizeIncrease, o.MaxTimeIncrease, c.Runs)
-}
-
-func (t *target) key() string { return t.Name + " (" + oci.FormatPlatform(t.platform) + ")" }
-
-// sample builds each side once untimed, which pulls its bases and fills its caches, and then in the balanced order.
-func (w *workspace) sample(ctx context.Context, sides [2]*side, c *report.Comparison) error {
-	names := [2]string{c.A.Name, c.B.Name}
-	var took [2]time.Duration
-	build := func(i int) (err error) {
-		s, started := sides[i], time.Now()
-		scope := s.scope
-		if c.Conditions.Mode == "cold" {
-			scope = rand.Text()
-		}
-		s.last, err = s.try(ctx, newTrial(scope, s.scope, s.edited))
-		if took[i] = time.Since(started); c.Conditions.Mode == "cold" {
-			s.last.discardMounts(ctx)
-		}
-		if err != nil {
-			return about(names[i], err)
-		}
-		return nil
-	}
-	defer func() {
-		for _, s := range sides {
-			if s.last != nil && c.Conditions.Mode != "cold" {
-				s.last.discardMounts(ctx)
-			}
-		}
-	}()
-	for i, s := range sides {
-		w.display.Notef("untimed first build of %c, %s", 'A'+i, names[i])
-		if err := build(i); err != nil {
-			return err
-		}
-		for _, t := range s.targets {
-			s.last.check(ctx, s.last.jobs[t])
-		}
-		s.first = s.last
-	}
-	order := stats.Order(c.Conditions.Runs)
-	for n, i := range order {
-		var left time.Duration
-		for _, later := range order[n:] {
-			left += took[later]
-		}
-		w.display.Notef("sample %d of %d: %c, about %s left", n+1, len(order), 'A'+i, left.Round(time.Second))
-		if err := build(i); err != nil {
-			return err
-		}
-		for t, j := range sides[i].last.jobs {
-			sides[i].timed[t.key()] = append(sides[i].timed[t.key()], j.result)
-		}
-		c.Conditions.Order += string(rune('A' + i))
-	}
-	return nil
-}
-
-func compareImages(ctx context.Context, sides [2]*side) ([]report.ImageComparison, error) {
-	images := []report.ImageComparison{}
-	if sides[1].first == nil {
-		return images, nil
-	}
-	for _, t := range sides[1].targets {
-		counterpart := sides[0].target(t.Name, t.platform)
-		if counterpart == nil {
-			continue
-		}
-		a, b := sides[0].first.jobs[counterpart], sides[1].first.jobs[t]
-		img := stats.Image(a.result, b.result, sides[0].timed[t.key()], sides[1].timed[t.key()])
-		var err error
-		if img.Packages, err = diff.Packages(ctx, a.image, b.image); err != nil {
+// Repro builds the project twice from cold, and says whether the digests agree and, if not, why. It uses
+// SOURCE_DATE_EPOCH, or else a fixed time.
+func Repro(ctx context.Context, opts Options) (*report.Repro, error) {
+	return withWorkspace(ctx, opts, func(ws *workspace.Workspace) (*report.Repro, error) {
+		if err := ws.PrepareReport(ctx, "repro", &report.Repro{}); err != nil {
 			return nil, err
 		}
-		img.Folders = diff.Folders(a.image, b.image, true)
-		images = append(images, img)
-	}
-	return images, nil
-}
 
-// addedImages gives the images that only B has.
-func addedImages(sides [2]*side) []report.AddedImage {
-	a, b := sides[0], sides[1]
-	if b.first == nil {
-		return nil
-	}
-
-	var added []report.AddedImage
-	for _, t := range b.targets {
-		if a.target(t.Name, t.platform) == nil {
-			added = append(added, stats.Added(b.first.jobs[t].result))
+		p, err := build.LoadProject(ctx, ws, build.WithFixedEpoch(ws.Options))
+		if err != nil {
+			return nil, err
 		}
-	}
-	return added
+		result, err := compare.Reproduce(ctx, ws, p)
+		if err != nil {
+			return nil, err
+		}
+		return result, ws.AddReport(ctx, "repro", result)
+	})
 }

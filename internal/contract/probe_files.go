@@ -16,7 +16,7 @@ import (
 )
 
 type fileSpec struct {
-	Content *string `yaml:"content"`
+	Content *string `yaml:"content" doc:"The file's text."`
 	From    string  `yaml:"from" doc:"A file or a folder, relative to the contract."`
 	Mode    *mode   `yaml:"mode" doc:"The default is 0644. In a folder it is for the files, of which executable ones get 0755 by default."`
 	Owner   owner   `yaml:"owner" doc:"The default is root."`
@@ -111,9 +111,9 @@ func readFolder(folder fs.FS) ([]helper.File, error) {
 	return entries, err
 }
 
-// writes gives the acts that bring the probe's files in, folders before what they hold.
-func (c *container) writes() []act {
-	var acts []act
+// writes gives the actions that bring the probe's files in, folders before what they hold.
+func (c *container) writes() []action {
+	var actions []action
 	for _, target := range slices.Sorted(maps.Keys(c.Files)) {
 		f := c.Files[target]
 		for _, entry := range f.entries {
@@ -122,8 +122,8 @@ func (c *container) writes() []act {
 			if f.spec.Mode != nil && !entry.Folder {
 				entry.Mode = uint32(*f.spec.Mode)
 			}
-			acts = append(acts, act{Action: helper.Action{Write: &entry}})
+			actions = append(actions, action{Action: helper.Action{Write: &entry}})
 		}
 	}
-	return acts
+	return actions
 }

@@ -13,15 +13,12 @@ import (
 type process struct {
 	User            string            `yaml:"user" doc:"user or user:group. The default is the image's."`
 	Env             map[string]string `yaml:"env" doc:"Variables to add to the image's."`
-	Workdir         string            `yaml:"workdir" doc:"The default is the image's."`
-	Timeout         duration          `yaml:"timeout" doc:"The default is 1m."`
+	Workdir         string            `yaml:"workdir" doc:"The working folder. The default is the image's."`
+	Timeout         duration          `yaml:"timeout" doc:"How long it may take. The default is 1m."`
 	DropCaps        []capability      `yaml:"drop_capabilities" doc:"Capabilities to drop, or all."`
 	AddCaps         []capability      `yaml:"add_capabilities" doc:"Capabilities to add, or all. One that Docker does not give by default needs --allow security.insecure."`
-	NoNewPrivileges bool              `yaml:"no_new_privileges"`
+	NoNewPrivileges bool              `yaml:"no_new_privileges" doc:"true keeps a setuid program from gaining privileges."`
 }
-
-// allCapabilities is how `all` is read.
-const allCapabilities capability = -1
 
 // within fills in what a step leaves to its scenario.
 func (p process) within(outer process) process {
@@ -69,7 +66,7 @@ func namedCapabilities(list []capability) helper.CapabilitySet {
 
 // environment is the image's, as a container runtime would give it.
 func (e *evaluation) environment() map[string]string {
-	env := map[string]string{"PATH": e.searchPath()}
+	env := map[string]string{"PATH": searchPath(e.Image)}
 	for _, kv := range e.Image.OCI().Config.Config.Env {
 		name, value, _ := strings.Cut(kv, "=")
 		env[name] = value

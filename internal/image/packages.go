@@ -2,7 +2,6 @@ package image
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"path"
@@ -44,7 +43,7 @@ func (img *Image) Packages(ctx context.Context) ([]Package, error) {
 		}
 		for line := range strings.Lines(r.listing) {
 			name, version, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-			packages = append(packages, Package{r.ecosystem, name, version, r.file})
+			packages = append(packages, Package{Ecosystem: r.ecosystem, Name: name, Version: version, Record: r.file})
 		}
 	}
 	return packages, nil
@@ -91,7 +90,7 @@ func isInstalledTool(folder string, manifest []byte) bool {
 		Private bool
 		Bin     any
 	}
-	if json.Unmarshal(manifest, &fields) != nil || fields.Private {
+	if index.DecodePackageJSON(manifest, &fields) != nil || fields.Private {
 		return false
 	}
 	isNamedAfterIt := strings.HasPrefix(folder, path.Base(fields.Name))

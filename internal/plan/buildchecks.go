@@ -44,17 +44,18 @@ func newBuildChecks(d *dockerfile) (*buildChecks, error) {
 		checks.origin = "the build argument " + checkArg
 	}
 
-	var err error
-	if checks.config, err = linter.ParseLintOptions(options); err != nil {
+	config, err := linter.ParseLintOptions(options)
+	if err != nil {
 		return nil, d.errorf(checks.line, "%s cannot be read: %v; write it like skip=JSONArgsRecommended,StageNameCasing;error=true", checks.origin, err)
 	}
+	checks.config = config
 	return checks, nil
 }
 
 // converterInput gives the Dockerfile with the config in its `# check=` line, less `error=true`. The converter cannot
 // be told the build argument otherwise, and it would fail without saying where.
 func (c *buildChecks) converterInput() []byte {
-	text := c.source.input.Dockerfile
+	text := c.source.lexable()
 	if c.line == 0 {
 		return text
 	}

@@ -13,6 +13,19 @@ import (
 	"github.com/layerproof/layerproof/internal/problem"
 )
 
+// checkIsText refuses a file of which the parser would make nonsense, and whose real fault it would not name.
+func checkIsText(in Input) error {
+	if bytes.IndexByte(in.Dockerfile, 0) >= 0 {
+		return problem.At(in.File, 0, "is UTF-16 or binary, which no builder reads; save it as UTF-8")
+	}
+
+	text := bytes.TrimSpace(in.Dockerfile)
+	if bytes.ContainsRune(text, '\r') && !bytes.ContainsRune(text, '\n') {
+		return problem.At(in.File, 0, "lines end in CR alone, so they are read as one line; save the file with LF or CRLF line ends")
+	}
+	return nil
+}
+
 // badText says where the bytes are that are not UTF-8, once the converter has failed on them. It gives nil if it finds
 // none.
 func (d *dockerfile) badText() error {
@@ -34,6 +47,28 @@ func (d *dockerfile) badText() error {
 func (d *dockerfile) garbledText() problem.List {
 	return d.badLines(func(instruction *parser.Node) bool { return !utf8.ValidString(instruction.Original) })
 }
+
+// lexable gives the Dockerfile with the bad bytes already replaced, in the instructions that are expanded whole.
+// BuildKit's lexer would replace them too, but it prints a line on stderr for each.
+func (d *dockerfile) lexable() []byte {
+	if utf8.Valid(d.input.Dockerfile) {
+		return d.input.Dockerfile
+	}
+
+	lines := strings.Split(string(d.input.Dockerfile), "\n")
+	for first, instruction := range d.instructions {
+		switch strings.ToLower(instruction.Value) {
+		case command.Env, command.Label, command.User, command.Volume, command.Workdir:
+			for line := first; line <= min(instruction.EndLine, len(lines)); line++ {
+				lines[line-1] = replaceBadBytes(lines[line-1])
+			}
+		}
+	}
+	return []byte(strings.Join(lines, "\n"))
+}
+
+// replaceBadBytes puts U+FFFD for each byte that is not UTF-8. strings.ToValidUTF8 would put one for a whole run.
+func replaceBadBytes(text string) string { return string([]rune(text)) }
 
 // badLines lists the lines of some instructions that are not UTF-8. In a comment between them, that does no harm.
 func (d *dockerfile) badLines(matters func(*parser.Node) bool) problem.List {

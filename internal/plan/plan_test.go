@@ -151,6 +151,8 @@ func TestMistakesHaveTheirLineAndTheirCause(t *testing.T) {
 		"nothing":                         {"", nil, 0, "file with no instructions"},
 		"no stage":                        {"ARG A=1\n", nil, 0, "no stages"},
 		"UTF-16":                          {"F\x00R\x00O\x00M\x00", nil, 0, "UTF-16"},
+		"CR line ends":                    {"FROM a:1\rRUN true\r", nil, 0, "lines end in CR alone"},
+		"CR line ends after a comment":    {"# note\rFROM a:1\r\n", nil, 0, "lines end in CR alone"},
 		"an unknown instruction":          {"FROM a:1\nCOPPY a b\n", nil, 2, "unknown instruction"},
 		"a missing base":                  {"\nFROM missing:1\n", nil, 2, "there is no missing:1"},
 		"a missing source":                {"FROM a:1\nCOPY b.txt /\n", nil, 2, "not in the build context"},
@@ -169,6 +171,8 @@ func TestMistakesHaveTheirLineAndTheirCause(t *testing.T) {
 		"a stage that is too long":        {"FROM scratch\n" + runs(2000), nil, limits.StageLayers + 2, "limit of 400 layers"},
 		"too long with its base":          {"FROM a:1\n" + runs(limits.StageLayers), nil, limits.StageLayers + 1, "limit of 400 layers"},
 		"too long with its parent":        {"FROM scratch AS a\n" + runs(300) + "FROM a\n" + runs(300), nil, limits.StageLayers + 3, "the stage stage-1"},
+		"an epoch from the context":       {"FROM a:1\n", []string{"SOURCE_DATE_EPOCH=context"}, 0, `SOURCE_DATE_EPOCH is "context"`},
+		"an epoch from a stage":           {"\nARG SOURCE_DATE_EPOCH=src\nFROM scratch AS src\nADD https://files.example/a /\n", nil, 2, "give a number of seconds"},
 		"a check line that is mistyped":   {"# check=eror=true\nFROM a:1\n", nil, 1, `invalid check option "eror"`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -188,6 +192,8 @@ func TestWhatIsNoMistake(t *testing.T) {
 		"a mirror with a port":       "#syntax=mirror.example:5000/docker/dockerfile-upstream:master@sha256:" + strings.Repeat("a", 64) + "\nFROM a:1\n",
 		"Latin-1 in a comment":       "FROM a:1\n# caf\xe9\nRUN true\n",
 		"Latin-1 in a copied file":   "FROM a:1\nCOPY <<EOF /note\ncaf\xe9\nEOF\n",
+		"CRLF line ends":             "FROM a:1\r\nRUN true\r\n",
+		"a CR within a line":         "FROM a:1\nRUN echo a\rb\n",
 		"the most layers":            "FROM a:1\n" + strings.Repeat("RUN true\n", limits.StageLayers-1),
 		"a long stage that is spare": "FROM a:1\n" + strings.Repeat("RUN true\n", 500) + "FROM a:1\n",
 		"a trigger on its own stage": "FROM a:1 AS parent\nONBUILD COPY --from=child /a /b\nFROM parent AS child\n",
@@ -205,6 +211,30 @@ func TestLatin1ThatTheConverterReplacesIsAWarning(t *testing.T) {
 	require.Len(t, p.Warnings, 1)
 	assert.Equal(t, 3, p.Warnings[0].Line)
 	assert.Contains(t, p.Warnings[0].Message, "0xE9 is not UTF-8")
+}
+
+func TestLatin1InAVariableIsReplacedWithNothingPrinted(t *testing.T) {
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	require.NoError(t, err)
+	defer stderr.Close()
+	defer func(usual *os.File) { os.Stderr = usual }(os.Stderr)
+	os.Stderr = stderr
+
+	// Only the form without = brings the bytes as far as the lexer.
+	p := planOf(t, "# check=skip=all\nFROM a:1\nENV A caf\xe9\xe9\nENV B \\\n \xfc\nLABEL c \xe9\nWORKDIR /\xe9\nUSER \xe9\nVOLUME /\xe9\n")
+
+	assert.Subset(t, p.Config.Config.Env, []string{"A=caf\ufffd\ufffd", "B=\ufffd"}, "one for each byte, as in BuildKit")
+	assert.Len(t, p.Warnings, 6)
+	printed, err := os.ReadFile(stderr.Name())
+	require.NoError(t, err)
+	assert.Empty(t, string(printed))
+}
+
+func TestAnArgumentOverridesAnEpochThatWouldBeRefused(t *testing.T) {
+	const dockerfile = "ARG SOURCE_DATE_EPOCH=context\nFROM a:1\n"
+
+	assert.EqualValues(t, 1000, planOf(t, dockerfile, "SOURCE_DATE_EPOCH=1000").Epoch.Unix())
+	assert.Nil(t, planOf(t, dockerfile, "SOURCE_DATE_EPOCH=").Epoch)
 }
 
 func TestADownloadIsNamedWithoutItsCredentials(t *testing.T) {

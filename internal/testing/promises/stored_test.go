@@ -8,29 +8,32 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	checks "github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/output"
-	"github.com/layerproof/layerproof/internal/plan/pins"
-	spec "github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project"
+	"github.com/layerproof/layerproof/internal/project/lockfile"
 )
 
 // The files under testdata/v1 are as users stored them with version 1 of each format. They are never edited.
 const stored = "testdata/v1"
 
 func TestFilesOfVersion1OpenWhole(t *testing.T) {
-	project, err := spec.Load(stored, "")
+	loaded, err := project.Load(stored, "")
 	require.NoError(t, err)
-	assert.Equal(t, []string{"base", "app"}, project.Names())
-	contract, err := checks.Load(stored, "contract.yaml", map[string]string{"VERSION": "1"})
+	assert.Equal(t, []string{"base", "app"}, loaded.Names())
+
+	checks, err := contract.Load(stored, "contract.yaml", map[string]string{"VERSION": "1"})
 	require.NoError(t, err)
-	assert.True(t, contract.HasProbes())
-	lock, err := pins.Read(stored + "/" + pins.File)
+	assert.True(t, checks.HasProbes())
+
+	lock, err := lockfile.Read(stored + "/" + lockfile.File)
 	require.NoError(t, err)
-	assert.Equal(t, read(t, stored, pins.File), string(lock.Text()))
+	assert.Equal(t, read(t, stored, lockfile.File), string(lock.Text()))
 
 	for _, name := range []string{"report.json", "compare.json"} {
 		var again strings.Builder
 		require.NoError(t, output.Stored(&again, name, []byte(read(t, stored, name)), "json", ""))
+
 		var before, after any
 		require.NoError(t, json.Unmarshal([]byte(read(t, stored, name)), &before))
 		require.NoError(t, json.Unmarshal([]byte(again.String()), &after))

@@ -1,0 +1,79 @@
+// Package pipeline does what the layerproof command does: it builds a project's images, checks their contracts, and
+// measures, compares and publishes them. Results are the documents of package report.
+//
+// An IMAGE is a registry reference, an OCI folder or archive, a `docker save` archive, or "-" for an archive on standard
+// input. PATH:TAG picks one of several images at a path.
+package pipeline
+
+import (
+	"context"
+	"io"
+
+	"github.com/layerproof/layerproof/internal/build/workspace"
+)
+
+// Options are the command line's common flags, in the same syntax. The zero value builds the project in the current
+// folder, and writes nothing.
+type Options struct {
+	// File is the project file or its folder.
+	File string
+	// Out is the output folder.
+	Out string
+	// Images names the images to work on, along with their bases. The default is all.
+	Images []string
+	// Platforms replaces those of the project file.
+	Platforms []string
+
+	Replace   []string // REF=IMAGE
+	BuildArgs []string // [NAME:]KEY=VALUE
+	Labels    []string // [NAME:]KEY=VALUE
+	Tags      []string // [NAME=]REF
+	Vars      []string // KEY=VALUE, for contracts
+	Secrets   []string // id=ID,src=FILE or id=ID,env=VARIABLE
+
+	// NoCaches turns Layerproof's cache mounts off.
+	NoCaches bool
+	// Locked makes an outside image that the lock file does not pin an error.
+	Locked bool
+	// Rebuild builds a base even if its published copy is current.
+	Rebuild bool
+	// KeepFailed writes a failed image as it stood before the step that failed.
+	KeepFailed bool
+	// Compression is gzip, which is the default, or zstd.
+	Compression string
+	// CABundle is a file of certificates for RUN steps to trust, or "none". The default is the file that
+	// SSL_CERT_FILE or NODE_EXTRA_CA_CERTS names, if any.
+	CABundle string
+
+	// BuildKit is the daemon's address. The default is BUILDKIT_HOST, and without that a private daemon.
+	BuildKit string
+	// TLSDir holds the certificates for that daemon, as with buildctl.
+	TLSDir string
+	// Allow, SSH, CacheFrom and CacheTo are in the syntax of buildx.
+	Allow, SSH, CacheFrom, CacheTo []string
+
+	// CacheDir is Layerproof's own cache. The default is LAYERPROOF_CACHE, or else in the user's cache folder.
+	CacheDir string
+	// CacheLimit is the size to trim that cache to, such as "20GB". The default is LAYERPROOF_CACHE_LIMIT, or else 10GB.
+	CacheLimit string
+
+	// Progress receives what is under way. It may be nil.
+	Progress io.Writer
+
+	// Environment is for Layerproof's Dagger module, which brings an engine, secrets and credentials of its own. Leave it
+	// nil, which stands for the surroundings of this process.
+	Environment *workspace.Environment
+}
+
+func (o Options) environment() *workspace.Environment {
+	if o.Environment == nil {
+		return workspace.ProcessEnvironment()
+	}
+	return o.Environment
+}
+
+// withWorkspace runs a command's stages, and closes all that they opened.
+func withWorkspace[T any](ctx context.Context, opts Options, stages func(*workspace.Workspace) (T, error)) (T, error) {
+	opts.Environment = opts.environment()
+	return workspace.Use(ctx, workspace.Options(opts), stages)
+}
