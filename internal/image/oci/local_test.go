@@ -90,11 +90,17 @@ func save(t *testing.T, data []byte) string {
 	return filepath.Join(it.WriteFiles(t, t.TempDir(), map[string]string{"image": string(data)}), "image")
 }
 
+var errNeedsRoot = errors.New("skopeo needs root to unpack an OCI archive whose files are root's; `make test` runs this as root")
+
 func TestArchivesOfOtherTools(t *testing.T) {
 	ours := filepath.Join(t.TempDir(), "ours.tar")
 	require.NoError(t, oci.WriteArchive(t.Context(), ours, []*oci.Image{sample("amd64").OCI(t)}, []string{"app:1"}))
 	skopeo := func(from, to string, flags ...string) func(string) error {
 		return func(out string) error {
+			if from == "oci-archive" && os.Geteuid() != 0 {
+				return errNeedsRoot
+			}
+
 			args := slices.Concat([]string{"--insecure-policy", "--tmpdir", t.TempDir(), "copy"}, flags, []string{from + ":" + ours, to + ":" + out})
 			if log, err := exec.CommandContext(t.Context(), "skopeo", args...).CombinedOutput(); err != nil {
 				return fmt.Errorf("skopeo, which `make test-tools` installs: %w: %s", err, log)
@@ -123,7 +129,12 @@ func TestArchivesOfOtherTools(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			out := filepath.Join(t.TempDir(), "image")
-			require.NoError(t, write(out))
+			err := write(out)
+			if errors.Is(err, errNeedsRoot) {
+				t.Skip(err)
+			}
+			require.NoError(t, err)
+
 			assertSample(t, out, "", "")
 		})
 	}
