@@ -152,7 +152,7 @@ func TestAUsersOwnPreviousFolderIsLeftAlone(t *testing.T) {
 }
 
 func TestNothingIsWrittenOutside(t *testing.T) {
-	for _, link := range []string{"images", "report.json", Previous, Records, staging, scratch, listing, own + "/lock"} {
+	for _, link := range []string{"images", "report.json", Previous, Records, staging, scratch, listing, Records + "/lock"} {
 		for _, target := range []string{"", "app.tar", "new"} {
 			dir, outside := t.TempDir(), t.TempDir()
 			require.NoError(t, os.WriteFile(filepath.Join(outside, "app.tar"), []byte("../x\n"), 0o600))
