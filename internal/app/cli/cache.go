@@ -41,7 +41,7 @@ func (a *app) cacheSaveCommand() *cobra.Command {
 func (a *app) cacheRestoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore DIR",
-		Short: "Fill the project's cache mounts from such a folder",
+		Short: "Fill the project's cache mounts from a folder that cache save wrote",
 		Args:  argCount(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			size, err := pipeline.RestoreMounts(cmd.Context(), args[0], a.opts)
