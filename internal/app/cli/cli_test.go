@@ -54,7 +54,7 @@ func TestUsageErrors(t *testing.T) {
 
 	tests := map[string]string{
 		"rnu":                            `unknown command "rnu"`,
-		"cache claer":                    `unknown command "claer"`,
+		"cache purge":                    `unknown command "purge"`,
 		"run --nope":                     "unknown flag: --nope; see `layerproof run --help`",
 		"run --caches maybe":             "expected on or off",
 		"compare main --runs many":       `invalid argument "many"`,
