@@ -48,6 +48,7 @@ func Measure(name, unit string, a, b []float64) report.Measure {
 		return m
 	}
 
+	// Assuming nothing about the distributions makes this the Mann-Whitney U test.
 	p := benchmath.AssumeNothing.Compare(newSample(a), newSample(b)).P
 	m.P = &p
 

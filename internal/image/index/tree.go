@@ -27,7 +27,7 @@ type Node struct {
 // Pos is the place of an entry in an image.
 type Pos struct{ Layer, Ordinal int32 }
 
-// File is what one layer put at one path.
+// File is what one layer put at one path. Its Type is never HardLink: the names of one file share their Content.
 type File struct {
 	*Entry         // for a hard link, the entry that it links to
 	Node     *Node // where it is, after symlinked parents were followed
