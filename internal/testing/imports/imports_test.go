@@ -44,7 +44,7 @@ var rules = map[string]rule{
 		never: "internal/contract internal/publish internal/compare",
 	},
 	"a check knows nothing of projects": {
-		from:  "internal/contract",
+		from:  "checks internal/contract",
 		never: "internal/project internal/build internal/publish internal/compare",
 	},
 	"a format needs only the report": {
@@ -60,12 +60,12 @@ var rules = map[string]rule{
 		never: "internal/project internal/plan internal/engine internal/image internal/contract internal/output",
 	},
 	"only the front doors call the pipeline": {
-		from:   "internal report",
+		from:   "checks internal report",
 		except: "internal/app internal/testing",
 		never:  "pipeline internal/app/cli internal/app/module",
 	},
 	"the tests' tools stay out of the product": {
-		from:   "cmd internal pipeline report",
+		from:   "checks cmd internal pipeline report",
 		except: "internal/testing",
 		never:  "internal/testing",
 	},
@@ -125,7 +125,7 @@ func readImports(t *testing.T) importGraph {
 		return err
 	}
 
-	for _, top := range []string{"cmd", "internal", "pipeline", "report"} {
+	for _, top := range []string{"checks", "cmd", "internal", "pipeline", "report"} {
 		require.NoError(t, fs.WalkDir(os.DirFS(root), top, visit))
 	}
 	return graph
