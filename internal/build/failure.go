@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/engine"
+	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/plan"
@@ -70,7 +71,7 @@ func (r *Run) explain(j *job, f *stepFailure) error {
 
 	foreign := f.node.Op.GetPlatform().GetArchitecture() != r.project.enginePlatform.Architecture
 	if foreign && strings.Contains(strings.ToLower(f.log+f.cause), "exec format error") {
-		message += "\n" + engine.ErrForeign.Error()
+		message += "\n" + helper.ErrForeign.Error()
 	} else if tools := j.toolsOn(f.node); tools != "" {
 		message += fmt.Sprintf("\nThe step had Layerproof's cache mounts (%s). To rule them out, give --caches off, or set `caches` in the project file.", tools)
 	}
