@@ -16,7 +16,7 @@ import (
 
 func TestACommandTakesItsFolderVariablesAndClockFromTheEnvironment(t *testing.T) {
 	dir := it.WriteFiles(t, t.TempDir(), map[string]string{
-		"contracts/app.yaml": "version: 1\nchecks:\n  - absent: /${NAME}\n  - base: localhost/base:1\n",
+		"contracts/app.yaml": "version: 1\nchecks:\n  - absent: /${{ NAME }}\n  - base: localhost/base:1\n",
 		"layerproof.yaml":    "version: 1\nimages: {app: {dockerfile: Dockerfile}}\n",
 		"Dockerfile":         "FROM scratch\n",
 	})
