@@ -22,9 +22,9 @@ func (r *runCheck) subject() string {
 	return strings.Join(strings.Fields(strings.Join(r.Args, " ")), " ")
 }
 
-func (r *runCheck) Validate() error { return cmp.Or(needs("run", len(r.Args)), r.container.validate()) }
+func (r *runCheck) Validate() error { return cmp.Or(needs("run", len(r.Args)), r.validate()) }
 
 func (r *runCheck) evaluate(e *evaluation) error {
-	command := r.process.script(e, slices.Concat(r.Entrypoint, r.Args), r.Stdin)
-	return r.container.perform(e, []action{runAction(command, r.expectation)})
+	command := r.script(e, slices.Concat(r.Entrypoint, r.Args), r.Stdin)
+	return r.perform(e, []action{runAction(command, r.expectation)})
 }

@@ -35,7 +35,7 @@ func (s *scenarioCheck) Validate() error {
 	if s.Entrypoint != nil && !slices.ContainsFunc(s.Steps, step.isStart) {
 		return errors.New("no step starts the entrypoint; add `start: []`")
 	}
-	return cmp.Or(needs("scenario", len(s.Steps)), s.container.validate())
+	return cmp.Or(needs("scenario", len(s.Steps)), s.validate())
 }
 
 func (s *scenarioCheck) evaluate(e *evaluation) error {
@@ -53,7 +53,7 @@ func (s *scenarioCheck) evaluate(e *evaluation) error {
 	if slices.ContainsFunc(s.Steps, step.isStart) {
 		actions = append(actions, watchAction())
 	}
-	return s.container.perform(e, actions)
+	return s.perform(e, actions)
 }
 
 // watchAction keeps a scenario from passing although its entrypoint has failed.

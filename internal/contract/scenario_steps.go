@@ -23,7 +23,7 @@ type runStep struct {
 func (r *runStep) Validate() error { return needs("run", len(r.Args)) }
 
 func (r *runStep) action(e *evaluation, s *scenarioCheck) (action, error) {
-	command := r.process.within(s.process).script(e, r.Args, r.Stdin)
+	command := r.within(s.process).script(e, r.Args, r.Stdin)
 
 	// It is judged as a run check is, but runs beside the entrypoint instead of as process 1.
 	a := runAction(command, r.expectation)
