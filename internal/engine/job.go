@@ -10,9 +10,6 @@ import (
 	"github.com/layerproof/layerproof/internal/image/oci"
 )
 
-// ErrForeign is the failure to run a program of another architecture.
-var ErrForeign = helper.ErrForeign
-
 // Job is one run of the helper.
 type Job struct {
 	Title string
