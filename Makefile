@@ -22,7 +22,7 @@ export PATH := $(CURDIR)/bin:$(PATH)
 export CGO_ENABLED ?= 0
 export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
 
-.PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-images test-caches test-race test-dagger fuzz bench generate clean
+.PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-long test-images test-caches test-race test-dagger fuzz bench generate clean
 
 build: $(HELPERS)
 	go build -ldflags '$(LDFLAGS)' -o bin/layerproof ./cmd/layerproof
@@ -92,6 +92,10 @@ test: test-tools
 	scripts/as-root go test -short -timeout 30m ./...
 	scripts/as-root go test -run TestInChromium ./internal/output/html
 
+# The same without -short, which adds the slow cases and lets each property test try all of its inputs.
+test-long: test-tools
+	scripts/as-root go test -timeout 2h $(shell go list ./... | grep -v e2e/images)
+
 # Every test of the shipped images, of which `make test` runs the quicker ones.
 test-images: test-tools
 	scripts/as-root go test -timeout 2h ./e2e/images
@@ -107,7 +111,7 @@ $(TOOLCHAINS):
 # The caches of cargo, Maven, Gradle, Node and pnpm 11 and 12, and Java's certificates, with the real tools. It also
 # holds the files that each tool makes with our mounts against those that it makes without.
 test-caches: test-tools $(TOOLCHAINS)
-	scripts/as-root go test -timeout 1h ./e2e -run 'TestToolchains|TestEachToolMakesTheSameFiles' -toolchains $(CURDIR)/$(TOOLCHAINS)
+	scripts/as-root go test -timeout 1h ./e2e -run 'TestToolchains|TestEachToolMakesTheSameFiles|WithoutOurMountsBuilds' -toolchains $(CURDIR)/$(TOOLCHAINS)
 
 test-race: test-tools
 	@scripts/install gcc libc6-dev

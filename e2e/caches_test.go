@@ -147,6 +147,9 @@ func TestEachToolsCacheStaysOnItsMountAndIsReused(t *testing.T) {
 }
 
 func TestADockerfileThatBuildsWithoutOurMountsBuildsWithThem(t *testing.T) {
+	if testing.Short() {
+		t.Skip("`make test-caches` runs this")
+	}
 	t.Parallel()
 	const install, again = "RUN " + npmInstall, "\nRUN rm -rf node_modules && "
 	cases := []cacheCase{

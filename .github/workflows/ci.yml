@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        command: [.ci/run, make test-race, make test-images]
+        command: [.ci/run, make test-long, make test-race, make test-images, make test-caches]
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
@@ -25,6 +25,8 @@ jobs:
         with: {persist-credentials: false}
       - uses: actions/setup-go@v6
         with: {go-version-file: tools/go.mod}
+      - if: matrix.command == 'make test-caches'
+        uses: mamba-org/setup-micromamba@v2
       - run: ${{ matrix.command }}
 
   dagger:

@@ -35,6 +35,9 @@ func TestImagesMeetTheirContracts(t *testing.T) {
 }
 
 func TestCheckoutModesDoNotReachTheImage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("`make test-images` runs this")
+	}
 	base := recipe{Dockerfile: "base/Dockerfile"}
 	strict, loose := checkoutUnder(t, 0o022), checkoutUnder(t, 0o002)
 	a, b := base.build(t, holds, strict, t.TempDir()), base.build(t, holds, loose, t.TempDir())

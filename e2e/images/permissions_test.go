@@ -50,6 +50,9 @@ func TestOpenClawRunsOnALegacyBase(t *testing.T) {
 }
 
 func TestALinkInTheLegacyTreeStopsTheBuild(t *testing.T) {
+	if testing.Short() {
+		t.Skip("`make test-images` runs this")
+	}
 	for link, instructions := range map[string]string{
 		".openclaw-data":             "RUN mv .openclaw-data elsewhere && ln -s elsewhere .openclaw-data",
 		".openclaw-data/credentials": "RUN ln -s /etc .openclaw-data/credentials",
