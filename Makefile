@@ -21,6 +21,8 @@ export PATH := $(CURDIR)/bin:$(PATH)
 # With the same settings everywhere, the build, the linters and the tests compile each package once.
 export CGO_ENABLED ?= 0
 export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
+# The linter's cache holds paths, and misses a nolint comment when it was filled from another checkout.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 
 .PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-long test-images test-caches test-race test-dagger fuzz bench generate clean
 
