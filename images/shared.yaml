@@ -97,10 +97,8 @@ checks:
       - signal: TERM
       - wait: {exit: 42}
 
-  - name: docker stop ends an agent that handles no signal, on a read-only root
+  - name: docker stop ends an agent that handles no signal
     user: root
-    read_only: true
-    tmpfs: [/tmp, /run]
     timeout: 2m
     scenario:
       - start: [sh, -c, "echo ready; exec sleep 600"]

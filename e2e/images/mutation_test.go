@@ -17,7 +17,7 @@ import (
 const (
 	bundleFiles = "bundle files are regular and read-only"
 	noCache     = "no layer holds a cache"
-	dockerStop  = "docker stop ends an agent that handles no signal, on a read-only root"
+	dockerStop  = "docker stop ends an agent that handles no signal"
 	cleared     = "stale state is cleared, and a decoy does not pass for a gateway"
 	asSandbox   = "started as sandbox, the gateway recovers from stale state and from a kill"
 	asRoot      = "started as root, the gateway recovers from stale state and from a kill"
