@@ -11,6 +11,7 @@ import (
 	"github.com/layerproof/layerproof/internal/compare/stats"
 	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/update"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -102,8 +103,14 @@ func (c *Comparison) compareImages(ctx context.Context) error {
 			return err
 		}
 
+		updated, err := build.MeasureUpdate(ctx, c.ws, after, &update.Release{Name: "A", Image: before.OCI()})
+		if err != nil {
+			return err
+		}
+
 		key := targetKey(inB)
 		compared := stats.Image(c.a.first.Result(inA), c.b.first.Result(inB), c.a.samples[key], c.b.samples[key])
+		compared.Update = updated
 		compared.Packages = packages
 		compared.Folders = diff.Folders(before, after, true)
 		c.result.Images = append(c.result.Images, compared)

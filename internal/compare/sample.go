@@ -61,6 +61,10 @@ func (c *Comparison) buildSide(ctx context.Context, s *side) (err error) {
 	if cold {
 		trial.MountScope = rand.Text()
 	}
+	// B is an update of A. The timed builds go without that, since taking A's layers would spare B work that A must do.
+	if s == c.b && s.first == nil {
+		trial.Since = c.a.first
+	}
 
 	started := time.Now()
 	s.last, err = s.project.BuildTrial(ctx, trial)

@@ -13,6 +13,7 @@ import (
 	"github.com/layerproof/layerproof/internal/helper/account"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/update"
 	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
@@ -30,6 +31,9 @@ type Subject struct {
 	Base func(ctx context.Context, ref string) ([]digest.Digest, error)
 	// Listing gives the whole that Image is one platform of.
 	Listing func(ctx context.Context) (oci.Listing, error)
+	// Release is the image that users already have. If it is nil, ReleaseErr may say why; see NoRelease.
+	Release    *update.Release
+	ReleaseErr error
 }
 
 // Evaluate gives a verdict on each check that applies to the image's platform. No verdict stops another check.
@@ -42,6 +46,10 @@ func (c *Contract) Evaluate(ctx context.Context, subject Subject) []report.Check
 			Name: "the contract applies", Kind: "when", Status: report.Error, File: c.File,
 			Error: fmt.Sprintf("no check applies to %s, so nothing was proved; add one", oci.FormatPlatform(here)),
 		}}
+	}
+
+	if IsNoRelease(subject.ReleaseErr) {
+		checks = slices.DeleteFunc(checks, (*check).limitsOnlyUpdate)
 	}
 	return evaluateAll(ctx, subject, checks)
 }

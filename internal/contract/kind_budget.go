@@ -3,8 +3,9 @@ package contract
 import (
 	"errors"
 	"fmt"
-	"reflect"
+	"slices"
 
+	"github.com/layerproof/layerproof/internal/image/update"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
 )
@@ -12,26 +13,32 @@ import (
 // budgetCheck limits the image's sizes, and its number of layers.
 type budgetCheck struct {
 	common
-	Most struct {
-		Download *byteCount `yaml:"download" doc:"The compressed layers."`
-		Stored   *byteCount `yaml:"stored" doc:"The files in all layers."`
-		Visible  *byteCount `yaml:"visible" doc:"The files in the final view."`
-		Hidden   *byteCount `yaml:"hidden" doc:"The files that a later layer deleted or replaced."`
-		Layers   *int       `yaml:"layers" doc:"The number of layers."`
-		Layer    *byteCount `yaml:"layer" doc:"The files in any one layer."`
-	} `yaml:"budget,required" doc:"The most that the image may have of each."`
-	Except      []pattern `yaml:"except" doc:"Paths or globs that do not count."`
-	WithoutBase bool      `yaml:"without_base" doc:"true leaves out the layers of the image's base."`
+	Most        budgetLimits `yaml:"budget,required" doc:"The most that the image may have of each."`
+	Except      []pattern    `yaml:"except" doc:"Paths or globs that do not count."`
+	WithoutBase bool         `yaml:"without_base" doc:"true leaves out the layers of the image's base."`
+}
+
+type budgetLimits struct {
+	Download *byteCount `yaml:"download" doc:"The compressed layers."`
+	Stored   *byteCount `yaml:"stored" doc:"The files in all layers."`
+	Visible  *byteCount `yaml:"visible" doc:"The files in the final view."`
+	Hidden   *byteCount `yaml:"hidden" doc:"The files that a later layer deleted or replaced."`
+	Layers   *int       `yaml:"layers" doc:"The number of layers."`
+	Layer    *byteCount `yaml:"layer" doc:"The files in any one layer."`
+	Update   *byteCount `yaml:"update" doc:"The compressed layers that the release which users have lacks."`
 }
 
 func (b *budgetCheck) subject() string { return "" }
 
 func (b *budgetCheck) Validate() error {
-	if reflect.ValueOf(b.Most).IsZero() {
+	if b.Most == (budgetLimits{}) {
 		return errors.New("the budget has no limit; give one, such as `download: 300MB`")
 	}
 	if b.Most.Download != nil && b.Except != nil {
 		return errors.New("`except` cannot apply to `download`, since a layer is compressed whole; give that limit a budget of its own")
+	}
+	if b.Most.Update != nil && b.Except != nil {
+		return errors.New("`except` cannot apply to `update`, since a layer is compressed whole; give that limit a budget of its own")
 	}
 	return checkLeavesSome(b.Except, []pattern{"/**"})
 }
@@ -55,6 +62,38 @@ func (b *budgetCheck) evaluate(e *evaluation) error {
 	testTotal(e, "visible", b.Most.Visible, layers, func(l report.Layer) int64 { return l.Stored - l.Hidden })
 	testTotal(e, "hidden", b.Most.Hidden, layers, func(l report.Layer) int64 { return l.Hidden })
 	b.testLayers(e, layers)
+	return b.testUpdate(e, len(layers))
+}
+
+// testUpdate holds the update to its limit, and blames the line with the largest part. Only so many of the image's last
+// layers count.
+func (b *budgetCheck) testUpdate(e *evaluation, counted int) error {
+	most, since := b.Most.Update, e.subject.Release
+	switch {
+	case most == nil || IsNoRelease(e.subject.ReleaseErr):
+		return nil
+	case e.subject.ReleaseErr != nil:
+		return fmt.Errorf("the update cannot be measured: %w", e.subject.ReleaseErr)
+	case since == nil:
+		return errors.New("the update cannot be measured without the release that users have; name it with --since")
+	}
+
+	first := len(e.Image.Layers()) - counted
+	fetched := slices.DeleteFunc(update.Fetched(e.Image.OCI(), since.Image), func(layer int) bool { return layer < first })
+	var sum byteCount
+	for _, layer := range fetched {
+		sum += byteCount(e.Image.OCI().Manifest.Layers[layer].Size)
+	}
+
+	e.saw("update %s of %s since %s", units.Bytes(int64(sum)), units.Bytes(int64(*most)), since.Name)
+	if sum > *most {
+		largest := update.Lines(e.Image, fetched)[0]
+		e.report(report.Finding{
+			Expected: fmt.Sprintf("an update of at most %s since %s", most, since.Name),
+			Found:    fmt.Sprintf("%s, and the largest part is %s", sum, units.Bytes(largest.Bytes)),
+			Origin:   &largest.Origin,
+		})
+	}
 	return nil
 }
 
