@@ -15,6 +15,7 @@
 //
 //   - run and scenario, and the command tests of container-structure-test, need an engine;
 //   - base, and budget with without_base, need the base image;
+//   - budget with update needs the earlier release;
 //   - platforms, and annotations without "of: manifest", need the index.
 package checks
 

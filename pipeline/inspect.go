@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/layerproof/layerproof/internal/build"
 	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/diff"
@@ -27,12 +28,24 @@ func Size(ctx context.Context, ref string, opts SizeOptions) (*report.Size, erro
 			return nil, err
 		}
 
-		img, err := scanImage(ctx, ws, ref)
+		source, err := ws.OpenGivenImage(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		since, err := build.OpenSince(ctx, ws, source.Image.Platform())
+		if err != nil {
+			return nil, err
+		}
+		img, err := ws.Scan(ctx, source, index.Options{})
 		if err != nil {
 			return nil, err
 		}
 
 		result := size.Measure(img, opts.Files)
+		result.Update, err = build.MeasureUpdate(ctx, ws, img, since)
+		if err != nil {
+			return nil, err
+		}
 		return result, ws.AddReport(ctx, "size", result)
 	})
 }

@@ -28,6 +28,7 @@ type Options struct {
 	BuildArgs []string // [NAME:]KEY=VALUE
 	Labels    []string // [NAME:]KEY=VALUE
 	Tags      []string // [NAME=]REF
+	Since     []string // [NAME=]IMAGE, the release that users already have
 	Vars      []string // KEY=VALUE, for contracts
 	Secrets   []string // id=ID,src=FILE or id=ID,env=VARIABLE
 

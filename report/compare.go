@@ -57,6 +57,8 @@ type ImageComparison struct {
 	Platform string `json:"platform"`
 	// Sizes are named download, stored, visible and hidden.
 	Sizes []SizeChange `json:"sizes"`
+	// Update is what someone who has A downloads to get B.
+	Update *Update `json:"update"`
 	// Folders, in stored bytes, and Packages explain the change in size.
 	Folders   []FolderChange   `json:"folders"`
 	Packages  []Change         `json:"packages"`

@@ -70,6 +70,7 @@ type Image struct {
 	Log      string   `json:"log,omitempty"`
 	Error    *Problem `json:"error,omitempty"`
 	Size     *Sizes   `json:"size"`
+	Update   *Update  `json:"update"` // nil if there is no earlier release to measure it from
 	Phases   Phases   `json:"phases"`
 	Steps    []Step   `json:"steps"`
 	Layers   []Layer  `json:"layers,omitempty"`

@@ -15,6 +15,7 @@ type Size struct {
 	Platform string `json:"platform"`
 	Digest   string `json:"digest"`
 	Sizes
+	Update  *Update  `json:"update"` // nil without --since
 	Layers  []Layer  `json:"layers"`
 	Largest []Folder `json:"largest"`
 	// HiddenIn says where the hidden bytes are, largest first.
@@ -116,4 +117,5 @@ type Prune struct {
 	Before  Sizes    `json:"before"`
 	After   Sizes    `json:"after"`
 	Pruned  []Pruned `json:"pruned"`
+	Update  *Update  `json:"update"` // nil without --since
 }

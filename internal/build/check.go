@@ -35,6 +35,7 @@ func (r *Run) check(ctx context.Context, j *job) {
 		Base:    func(ctx context.Context, ref string) ([]digest.Digest, error) { return r.baseLayers(ctx, t, ref) },
 		Listing: func(context.Context) (oci.Listing, error) { return r.project.listing(t), nil },
 	}
+	subject.Release, subject.ReleaseErr = r.release(ctx, t)
 	evaluate(ctx, r.ws, t.contract, subject, &j.result)
 }
 
@@ -50,7 +51,7 @@ func evaluate(ctx context.Context, ws *workspace.Workspace, c *contract.Contract
 	}
 
 	result.Checks = c.Evaluate(ctx, subject)
-	result.Skipped = c.Skipped(platform)
+	result.Skipped = append(c.Skipped(platform), c.SkippedLimits(subject)...)
 	result.Phases.Checks = secondsSince(started)
 	for _, check := range result.Checks {
 		result.Status = result.Status.Worse(check.Status)

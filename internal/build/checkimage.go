@@ -37,10 +37,15 @@ func CheckImage(ctx context.Context, ws *workspace.Workspace, ref, file string, 
 		return err
 	}
 
+	since, err := OpenSince(ctx, ws, platform)
+	if err != nil {
+		return err
+	}
 	subject, err := readSubject(ctx, ws, source, c)
 	if err != nil {
 		return err
 	}
+	subject.Release = since
 	if c.HasProbes() {
 		result.Engine = ws.Engine.Traits().Name
 	}
@@ -60,6 +65,10 @@ func CheckImage(ctx context.Context, ws *workspace.Workspace, ref, file string, 
 		checked.Folders = size.Folders(img)
 	}
 	checked.Warnings = append(checked.Warnings, imageWarnings(ctx, img)...)
+	checked.Update, err = MeasureUpdate(ctx, ws, img, since)
+	if err != nil {
+		return err
+	}
 
 	evaluate(ctx, ws, c, subject, &checked)
 	result.Images = append(result.Images, checked)

@@ -70,11 +70,15 @@ func (r *Run) runJob(ctx context.Context, j *job) {
 	}
 
 	var measuring sync.WaitGroup
+	var update *report.Update
+	var updateErr error
+	measuring.Go(func() { update, updateErr = r.measureUpdate(ctx, j) })
 	measuring.Go(func() { r.measureMounts(ctx, j) })
 	if !j.wasPulled() { // a pulled image was checked before it was accepted
 		r.check(ctx, j)
 	}
 	measuring.Wait()
+	j.noteUpdate(update, updateErr)
 }
 
 // makeImage gives a job its image or its error, and lets those that wait for it go on.

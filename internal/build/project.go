@@ -38,6 +38,7 @@ type Project struct {
 	args, labels assignments
 	vars         map[string]string
 	tags         map[string][]string // those of --tag, by image
+	since        map[string]string   // the IMAGE of --since, by image
 
 	folders workspace.Memo[*plan.Folder]
 	noted   workspace.Memo[bool] // the output folders that the user was told of
@@ -103,6 +104,8 @@ func (p *Project) Prepare(ctx context.Context) error {
 	var err error
 	p.tags, err = ParseTags(p.opts.Tags, p.selectedNames())
 	p.problems.Add(err)
+	p.since, err = p.readSince()
+	p.problems.Add(err)
 	p.compression, err = p.opts.ParseCompression()
 	p.problems.Add(err)
 	p.caBundle, err = readCABundle(p.ws.Env, p.opts.CABundle)
@@ -117,6 +120,7 @@ func (p *Project) Prepare(ctx context.Context) error {
 		p.problems.Add(p.makeDraft(ctx, t))
 		p.problems.Add(p.readContexts(ctx, t))
 	}
+	p.problems.Add(p.checkSince(ctx))
 	p.noteUnusedStandIns()
 	return p.problems.Err()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/update"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -19,6 +20,8 @@ type Run struct {
 	project *Project
 	jobs    map[*Target]*job
 	ledger  *secrets.Ledger
+	// releases are the images that users have, by target; see release.
+	releases workspace.Memo[*update.Release]
 	// trial is set when the pass is one of several that are timed or compared.
 	trial *trial
 }

@@ -38,6 +38,8 @@ type TrialOptions struct {
 	Edited string
 	// LastingSalt is for the other steps, which may be cached from a trial that had the same.
 	LastingSalt string
+	// Since, if set, is a trial whose images stand for the release that users have.
+	Since *Run
 }
 
 // trial is a build that shares no cache with the user's. Each step gets a salt: a value that changes its cache key and
@@ -48,6 +50,7 @@ type trial struct {
 	lastingSalt string
 	freshSalt   string           // for the steps that must run
 	rebuilt     map[*Target]bool // the targets in which some step must run
+	since       *Run
 }
 
 // saltFor has the target's name in it, so that no image is timed on the work of another.
@@ -69,6 +72,7 @@ func (p *Project) BuildTrial(ctx context.Context, opts TrialOptions) (*Run, erro
 		lastingSalt: opts.LastingSalt,
 		freshSalt:   rand.Text(),
 		rebuilt:     map[*Target]bool{},
+		since:       opts.Since,
 	}
 
 	for _, t := range p.Targets {

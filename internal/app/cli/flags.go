@@ -59,6 +59,7 @@ func (a *app) addRunFlags(cmd *cobra.Command) {
 	a.addBuildFlags(cmd)
 	a.addOutFlag(cmd, "out")
 	a.addTagFlag(cmd)
+	a.addSinceFlag(cmd)
 
 	flags := cmd.Flags()
 	flags.BoolVar(&a.opts.Rebuild, "rebuild", false, "build a base even if its published copy is current, and run each step that mounts a secret again")
@@ -69,6 +70,10 @@ func (a *app) addRunFlags(cmd *cobra.Command) {
 
 func (a *app) addTagFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&a.opts.Tags, "tag", "t", nil, "a tag for the archive, which publish pushes too, as `[NAME=]REF`")
+}
+
+func (a *app) addSinceFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&a.opts.Since, "since", nil, "the release that users already have, to measure the update from, as `[NAME=]IMAGE`")
 }
 
 func (a *app) addCompressionFlag(cmd *cobra.Command) {

@@ -23,6 +23,7 @@ func (a *app) checkCommand() *cobra.Command {
 	_ = cmd.MarkFlagRequired("contract") // the flag exists
 	a.addReferenceFlags(cmd)
 	a.addEngineFlags(cmd)
+	a.addSinceFlag(cmd)
 	a.addOutFlag(cmd, "")
 
 	setWork(a, cmd, func(ctx context.Context, args []string) (*report.Run, error) {
@@ -40,6 +41,7 @@ func (a *app) sizeCommand() *cobra.Command {
 
 	var opts pipeline.SizeOptions
 	cmd.Flags().BoolVar(&opts.Files, "files", false, "list every layer's entries, for scripts")
+	a.addSinceFlag(cmd)
 	a.addPlatformFlag(cmd)
 	a.addOutFlag(cmd, "")
 
@@ -84,6 +86,7 @@ func (a *app) pruneCommand() *cobra.Command {
 	a.addOutFlag(cmd, "out")
 	a.addCompressionFlag(cmd)
 	a.addTagFlag(cmd)
+	a.addSinceFlag(cmd)
 
 	setWork(a, cmd, func(ctx context.Context, args []string) (*report.Prune, error) {
 		opts.Options = a.opts

@@ -23,6 +23,7 @@ type Options struct {
 	BuildArgs []string
 	Labels    []string
 	Tags      []string
+	Since     []string
 	Vars      []string
 	Secrets   []string
 
