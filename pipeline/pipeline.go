@@ -45,6 +45,9 @@ type Options struct {
 	// CABundle is a file of certificates for RUN steps to trust, or "none". The default is the file that
 	// SSL_CERT_FILE or NODE_EXTRA_CA_CERTS names, if any.
 	CABundle string
+	// Baseline is the report.json of the run that each step's `why` compares with. The default is the project's last run
+	// with this cache.
+	Baseline string
 
 	// BuildKit is the daemon's address. The default is BUILDKIT_HOST, and without that a private daemon.
 	BuildKit string

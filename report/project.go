@@ -6,6 +6,8 @@ type Plan struct {
 	Project string         `json:"project"`
 	Engine  string         `json:"engine"`
 	Images  []PlannedImage `json:"images"` // each after its bases
+	// Causes are the root causes of the steps that will or may run, the costliest first.
+	Causes []Cause `json:"causes,omitempty"`
 }
 
 // PlannedImage is the plan for one image on one platform.
@@ -29,6 +31,9 @@ type PlannedStep struct {
 	Stage       string `json:"stage"`
 	Instruction string `json:"instruction"`
 	Ships       bool   `json:"ships"`
+	// Prediction is empty for a FROM, which never runs. Why is nil unless the step will or may run.
+	Prediction Prediction `json:"prediction,omitempty"`
+	Why        *Why       `json:"why"`
 }
 
 // Pins is the result of writing or checking a lock file.

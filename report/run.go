@@ -2,7 +2,10 @@
 // holds. A figure that was not measured is nil, and null in JSON.
 package report
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Version is the format version that every JSON document carries.
 const Version = 1
@@ -19,6 +22,10 @@ type Run struct {
 	Errors    []Problem   `json:"errors,omitempty"`
 	Images    []Image     `json:"images"`
 	Published []Published `json:"published,omitempty"`
+	// Causes are the root causes of the steps that ran, the costliest first.
+	Causes []Cause `json:"causes,omitempty"`
+	// Chain is the work that set the total time, in the order in which it was done.
+	Chain []ChainLink `json:"chain,omitempty"`
 }
 
 // Status is the verdict on a check or an image.
@@ -95,6 +102,8 @@ type Image struct {
 	Platforms []string `json:"platforms,omitempty"`
 	// Publish lists the references that `publish` pushes the image to.
 	Publish []string `json:"publish,omitempty"`
+	// Record has the hashes that a later run compares with, given this report as its baseline. Its form may change.
+	Record json.RawMessage `json:"record,omitempty"`
 
 	// Dockerfile is the text that was built, and Folders the image's larger folders. Only the HTML report shows them.
 	Dockerfile string  `json:"-"`
@@ -131,6 +140,10 @@ type Step struct {
 	Start       *float64   `json:"start"` // seconds into the run
 	Seconds     *float64   `json:"seconds"`
 	Bytes       *int64     `json:"bytes"` // stored bytes of its layer, or nil in a stage that does not ship
+	// Why is nil unless the step ran or failed.
+	Why *Why `json:"why"`
+	// BesideExport is how many of its seconds the step shared the machine with an export of layers, which slows it.
+	BesideExport float64 `json:"seconds_beside_export,omitempty"`
 	// Critical marks the steps on the longest chain of dependent steps.
 	Critical bool `json:"critical,omitempty"`
 	// CPU and PeakMemory are those of a RUN, and only a comparison measures them.

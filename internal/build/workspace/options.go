@@ -33,6 +33,7 @@ type Options struct {
 	KeepFailed  bool
 	Compression string
 	CABundle    string
+	Baseline    string
 
 	BuildKit                       string
 	TLSDir                         string
