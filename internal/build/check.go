@@ -50,6 +50,12 @@ func evaluate(ctx context.Context, ws *workspace.Workspace, c *contract.Contract
 		return err == nil && native.Architecture != platform.Architecture
 	}
 
+	if trace := ws.Env.TraceChecks; trace != nil {
+		var end func([]report.Check)
+		ctx, end = trace(ctx, result.Name+" check "+c.File)
+		defer func() { end(result.Checks) }()
+	}
+
 	result.Checks = c.Evaluate(ctx, subject)
 	result.Skipped = append(c.Skipped(platform), c.SkippedLimits(subject)...)
 	result.Phases.Checks = secondsSince(started)

@@ -15,6 +15,8 @@ import (
 
 // openContext opens the build context of a Dockerfile. Images that have the same one share it, so that it is read once.
 func (p *Project) openContext(dir, dockerfile string) (*plan.Folder, error) {
+	p.ws.Env.Source.File(dockerfile + ".dockerignore")
+
 	var ignoreFiles []string
 	if _, err := os.Lstat(dockerfile + ".dockerignore"); err == nil {
 		ignoreFiles = []string{dockerfile + ".dockerignore"}
@@ -30,7 +32,9 @@ func (p *Project) openFolder(dir string) (*plan.Folder, error) {
 }
 
 func (p *Project) newFolder(dir string, ignoreFiles []string) (*plan.Folder, error) {
-	folder, err := plan.OpenFolder(outdir.Resolve(dir), p.ownFolders(), ignoreFiles...)
+	p.ws.Env.Source.File(dir)
+
+	folder, err := plan.OpenFolderFrom(p.ws.Env.Source, outdir.Resolve(dir), p.ownFolders(), ignoreFiles...)
 	if err != nil {
 		problems := slices.Clone(problem.Of(err))
 		for i := range problems {
@@ -87,6 +91,8 @@ func (p *Project) readContexts(ctx context.Context, t *Target) error {
 
 // findOutput implements plan.OutputFinder. Nothing is left out without a word, but for the folder that the user named.
 func (p *Project) findOutput(dir string) []string {
+	p.fetchOutput(dir)
+
 	written := outdir.Written(dir)
 	if len(written) == 0 || p.opts.Out != "" && dir == outdir.Resolve(p.opts.Out) {
 		return written

@@ -147,6 +147,12 @@ func (m *Mounts) Discard(ctx context.Context) (int64, error) {
 
 // measureMounts reports what a job's cache mounts hold after its build.
 func (r *Run) measureMounts(ctx context.Context, j *job) {
+	// On Dagger that takes a good part of a call in which nothing runs, and whose report is not kept.
+	ran := func(step report.Step) bool { return step.Status == report.Ran }
+	if r.ws.Env.InDagger && r.ws.Out == nil && !slices.ContainsFunc(j.result.Steps, ran) {
+		return
+	}
+
 	var mounts []*pb.CacheOpt
 	for _, m := range j.mounts.Mounts {
 		mounts = append(mounts, m.Cache)

@@ -74,12 +74,9 @@ func LoadProject(ctx context.Context, ws *workspace.Workspace, opts workspace.Op
 func newProject(ws *workspace.Workspace, spec *project.Project, opts workspace.Options) *Project {
 	p := &Project{Spec: spec, Title: spec.Title(!ws.Env.InDagger), ws: ws, opts: opts}
 
-	identity := spec.Dir
-	if ws.Env.InDagger {
-		identity = p.Title // the folder is a copy, whose path says nothing of the project
-	}
-	p.mountScope = digest.FromString(identity).Encoded()[:16]
+	p.mountScope = digest.FromString(p.identity()).Encoded()[:16]
 
+	ws.Env.Source.File(spec.Abs(lockfile.File))
 	lock, err := lockfile.Read(spec.Abs(lockfile.File))
 	p.problems.Add(err)
 	p.pins = pins.Resolver{Lock: lock, Locked: opts.Locked}
@@ -121,6 +118,7 @@ func (p *Project) Prepare(ctx context.Context) error {
 		p.problems.Add(p.readContexts(ctx, t))
 	}
 	p.problems.Add(p.checkSince(ctx))
+	p.problems.Add(p.ws.Env.Source.Err())
 	p.noteUnusedStandIns()
 	return p.problems.Err()
 }
@@ -133,6 +131,7 @@ func (p *Project) readDockerfile(ctx context.Context, t *Target) error {
 	}
 
 	path := p.Spec.Abs(name)
+	p.ws.Env.Source.File(path)
 	text, err := limits.ReadFile(path)
 	if err != nil {
 		return problem.At(name, 0, "cannot be read: %v", problem.Cause(err))

@@ -27,6 +27,7 @@ func (p *Project) readSecret(t *Target, id string, optional bool) error {
 	}
 
 	if source.File != "" {
+		env.Source.File(env.Path(source.File))
 		value, err := limits.ReadFile(env.Path(source.File))
 		if err != nil {
 			return fmt.Errorf("the file %s of the secret %q cannot be read: %w", source.File, id, problem.Cause(err))

@@ -32,6 +32,7 @@ func (p *Project) readStandIns() {
 
 	for _, ref := range slices.Sorted(maps.Keys(p.Spec.Replace)) {
 		given := p.Spec.Replace[ref]
+		p.fetchStandIn(given.Value)
 		s, err := p.newStandIn(given.Value, p.Spec.Abs(given.Value))
 		if err != nil {
 			p.problems.Add(problem.At(p.Spec.File, given.Line, "replace: %v", err))

@@ -45,6 +45,8 @@ func (p *Project) triggersUnder(resolver pins.Resolver) triggerSource {
 // survey finds the targets, and puts each after its bases. Its error is for what stops it; mistakes are added to the
 // project's.
 func (p *Project) survey(ctx context.Context, outside triggerSource) error {
+	defer func() { p.problems.Add(p.ws.Env.Source.Err()) }()
+
 	if err := p.ws.OpenCacheAndEngine(); err != nil {
 		return err
 	}

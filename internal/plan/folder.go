@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/tonistiigi/fsutil"
+
+	"github.com/layerproof/layerproof/internal/ondemand"
 )
 
 // Folder is a build context.
@@ -16,6 +18,7 @@ type Folder struct {
 	// Cache keeps the digests of the folder's files from run to run. It may be nil.
 	Cache Cache
 
+	remote  remote
 	leftOut map[string]bool // what Layerproof wrote here, by name
 
 	mu        sync.Mutex
@@ -25,17 +28,22 @@ type Folder struct {
 // OpenFolder reads the first of the ignore files that exists, or else the folder's .dockerignore. The folders in ours,
 // such as Layerproof's cache, are left out too.
 func OpenFolder(dir string, ours []string, ignoreFiles ...string) (*Folder, error) {
+	return OpenFolderFrom(nil, dir, ours, ignoreFiles...)
+}
+
+// OpenFolderFrom is OpenFolder for a folder whose files are fetched as they are needed.
+func OpenFolderFrom(source *ondemand.Source, dir string, ours []string, ignoreFiles ...string) (*Folder, error) {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return nil, err
 	}
 
-	excludes, err := readIgnoreFile(dir, append(ignoreFiles, filepath.Join(dir, ".dockerignore")))
+	excludes, err := readIgnoreFile(contextDir{dir, source}, append(ignoreFiles, filepath.Join(dir, ".dockerignore")))
 	if err != nil {
 		return nil, err
 	}
 
-	f := &Folder{Dir: dir, Excludes: excludes}
+	f := &Folder{Dir: dir, Excludes: excludes, remote: newRemote(source, excludes)}
 	for _, own := range ours {
 		if name, ok := f.NameOf(own); ok {
 			f.leaveOut(name)

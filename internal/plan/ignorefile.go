@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -23,8 +22,9 @@ import (
 
 // readIgnoreFile gives the patterns of the first of the files that exists, exactly as Docker reads them. Where that
 // is plainly not what their author meant, it gives an error, since the files that were to stay out would ship.
-func readIgnoreFile(dir string, candidates []string) ([]string, error) {
+func readIgnoreFile(dir contextDir, candidates []string) ([]string, error) {
 	for _, file := range candidates {
+		dir.source.File(file)
 		data, err := limits.ReadFile(file)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -37,7 +37,7 @@ func readIgnoreFile(dir string, candidates []string) ([]string, error) {
 	return nil, nil
 }
 
-func parseIgnoreFile(dir, file string, data []byte) ([]string, error) {
+func parseIgnoreFile(dir contextDir, file string, data []byte) ([]string, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return nil, problem.At(file, 0, "is UTF-16 or binary, so its patterns would match nothing; save it as UTF-8")
 	}
@@ -75,7 +75,7 @@ func parseIgnoreFile(dir, file string, data []byte) ([]string, error) {
 	return patterns, problems.Err()
 }
 
-func checkIgnoreLine(dir, line string) error {
+func checkIgnoreLine(dir contextDir, line string) error {
 	pattern := strings.TrimSpace(line)
 	if strings.Contains(pattern, "\r") {
 		return errors.New("lines end in CR alone, so they are read as one line; save the file with LF or CRLF line ends")
@@ -101,7 +101,7 @@ func checkIgnoreLine(dir, line string) error {
 }
 
 // hasWindowsSeparator tells a backslash that stands for a slash from one that escapes a wildcard, as in `\[id\].js`.
-func hasWindowsSeparator(dir, pattern string) bool {
+func hasWindowsSeparator(dir contextDir, pattern string) bool {
 	for i := 0; i < len(pattern); i++ {
 		if pattern[i] != '\\' {
 			continue
@@ -121,27 +121,25 @@ func hasWindowsSeparator(dir, pattern string) bool {
 	return false
 }
 
-func isFolderName(dir, name string) bool {
+func isFolderName(dir contextDir, name string) bool {
 	if name == "" || strings.HasSuffix(name, "/") {
 		return false
 	}
 
-	info, err := os.Stat(filepath.Join(dir, name))
-	return err == nil && info.IsDir()
+	return dir.hasFolder(name)
 }
 
 var trailingComment = regexp.MustCompile(`\s+#.*`)
 
 // missedName finds a line such as `".env"` or `.env # keys`, where there is a .env that no other line leaves out.
-func missedName(dir, line string, matcher *patternmatcher.PatternMatcher) (string, bool) {
+func missedName(dir contextDir, line string, matcher *patternmatcher.PatternMatcher) (string, bool) {
 	pattern := strings.TrimSpace(line)
 	name := strings.Trim(trailingComment.ReplaceAllString(pattern, ""), `"'`)
 	if name == pattern || name == "" || strings.HasPrefix(pattern, "#") {
 		return "", false
 	}
 
-	matches, _ := fs.Glob(os.DirFS(dir), strings.Trim(filepath.Clean(name), "/")) // a malformed pattern misses nothing
-	for _, match := range matches {
+	for _, match := range dir.glob(strings.Trim(filepath.Clean(name), "/")) {
 		if ignored, _ := matcher.MatchesOrParentMatches(match); !ignored {
 			return name, true
 		}

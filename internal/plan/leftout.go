@@ -66,6 +66,8 @@ func (f *Folder) leaveOutputOut(dir string, find OutputFinder) {
 }
 
 func (f *Folder) holdsOnlyOutput(dir string) bool {
+	f.remote.source.Top(filepath.Join(f.Dir, dir), 1)
+
 	entries, err := os.ReadDir(filepath.Join(f.Dir, dir))
 	if err != nil {
 		return false

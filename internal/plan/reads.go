@@ -140,6 +140,10 @@ func (p *Plan) firstSnapshots(ctx context.Context) (map[*Folder]*Snapshot, error
 func (p *Plan) snapshots(take func(f *Folder, paths []string) (*Snapshot, error)) (map[*Folder]*Snapshot, error) {
 	snapshots := map[*Folder]*Snapshot{}
 	for _, folder := range p.Folders() {
+		if err := folder.Fetch(p.Reads(folder)); err != nil {
+			return nil, err
+		}
+
 		s, err := take(folder, p.Reads(folder))
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
 			name := strings.TrimPrefix(failure.Path, folder.Dir+"/")

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -143,7 +142,7 @@ func (f *Folder) checkSource(src string) error {
 		return err
 	}
 
-	info, err := os.Lstat(filepath.Join(dir, path.Base(name)))
+	info, err := f.lstat(filepath.Join(dir, path.Base(name)))
 	if err != nil {
 		return fmt.Errorf("%q is not in the build context; sources are relative to the image's `context`, which defaults to the project file's folder", name)
 	}

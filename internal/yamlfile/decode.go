@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/layerproof/layerproof/internal/ondemand"
 	"github.com/layerproof/layerproof/internal/problem"
 )
 
@@ -22,6 +23,8 @@ type Decoder struct {
 	File     string
 	Dir      string // the file's folder
 	Problems problem.List
+	// Source, if set, fetches what Path names.
+	Source *ondemand.Source
 	// Expand, if set, rewrites the text of each value, and of each key that the user chooses.
 	Expand func(string) (string, error)
 	// Substitute, if set, is shown each node that stands where a single value or a list belongs. It gives the node to
@@ -67,10 +70,12 @@ func (d *Decoder) Faulted() map[int]bool {
 
 // Path resolves a path that the file gives.
 func (d *Decoder) Path(name string) string {
-	if filepath.IsAbs(name) {
-		return name
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(d.Dir, name)
 	}
-	return filepath.Join(d.Dir, name)
+
+	d.Source.Tree(name)
+	return name
 }
 
 // Decode fills what v points at, and reports whether it met no mistake. The key names the value in messages.

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/ondemand"
+	"github.com/layerproof/layerproof/report"
 )
 
 // Environment is all that a command takes from its surroundings. Each front door builds one: the command line and Go
@@ -50,6 +53,16 @@ type Environment struct {
 	// InDagger is set in the Dagger module. There every file is a private copy, made for this one call, at a path that
 	// means nothing to the user.
 	InDagger bool
+	// Source fetches the user's files where they are not all on the disk, and is otherwise nil. Ask it for a file before
+	// you look at one that the project names.
+	Source *ondemand.Source
+	// Identify tells a project without a name from every other, where the path of its folder cannot. It is given that
+	// folder and the files that define the project. It may be nil.
+	Identify func(dir string, files []string) string
+	// ProjectName gives the name for a new project in a folder, where the folder's own name will not do. It may be nil.
+	ProjectName func(dir string) string
+	// TraceChecks is called before an image is held to a contract, and what it gives is called with the verdicts. It may be nil.
+	TraceChecks func(ctx context.Context, title string) (context.Context, func([]report.Check))
 }
 
 // ProcessEnvironment gives the surroundings of this process.

@@ -81,6 +81,11 @@ func (w *Workspace) close(ctx context.Context, err error) error {
 		err = context.Cause(ctx)
 	}
 
+	// What the command made of a file that could not be fetched does not count.
+	if missing := w.Env.Source.Err(); missing != nil && ctx.Err() == nil {
+		err = missing
+	}
+
 	for _, c := range slices.Backward(w.closers) {
 		closeErr := c.Close()
 		if err == nil {

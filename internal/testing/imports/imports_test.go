@@ -56,7 +56,7 @@ var rules = map[string]rule{
 		never: "internal",
 	},
 	"the leaves are leaves": {
-		from:  "internal/limits internal/problem internal/units internal/yamlfile",
+		from:  "internal/limits internal/ondemand internal/problem internal/units internal/yamlfile",
 		never: "internal/project internal/plan internal/engine internal/image internal/contract internal/output",
 	},
 	"only the front doors call the pipeline": {
