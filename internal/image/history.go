@@ -6,26 +6,22 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/image/secretscan"
-	"github.com/layerproof/layerproof/report"
 )
 
-// historyOrigins attributes layers only when the history accounts for each, since a guess could blame the wrong line.
-func historyOrigins(envelope *oci.Image) []report.Origin {
-	var instructions []string
-	for _, h := range envelope.Config.History {
+// layerEntries gives each layer's place in the history. It gives nil unless the history accounts for each, since a guess
+// could blame the wrong line.
+func layerEntries(envelope *oci.Image) []int {
+	var entries []int
+	for i, h := range envelope.Config.History {
 		if !h.EmptyLayer {
-			instructions = append(instructions, instruction(h.CreatedBy))
+			entries = append(entries, i)
 		}
 	}
 
-	origins := make([]report.Origin, len(envelope.Manifest.Layers))
-	for i := range origins {
-		origins[i].Layer = i + 1
-		if len(instructions) == len(origins) {
-			origins[i].Instruction = instructions[i]
-		}
+	if len(entries) != len(envelope.Manifest.Layers) {
+		return nil
 	}
-	return origins
+	return entries
 }
 
 // buildArgs is how the history gives the build arguments that a RUN had, such as "|2 A=1 B=2 ".

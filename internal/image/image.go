@@ -18,7 +18,6 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/report"
 )
 
 // Image is an indexed image.
@@ -26,9 +25,10 @@ type Image struct {
 	name    string
 	oci     *oci.Image
 	layers  [][]index.Entry
-	origins []report.Origin
+	authors []authorship // by layer
 	tree    *index.Tree
 	usage   func() usage
+	seeker  *seeker // nil unless the image came from Seekable
 }
 
 // New stacks the indexes of an image's layers.
@@ -40,7 +40,8 @@ func New(name string, envelope *oci.Image, layers [][]index.Entry) (*Image, erro
 		}
 	}
 
-	img := &Image{name: name, oci: envelope, layers: layers, origins: historyOrigins(envelope), tree: tree}
+	img := &Image{name: name, oci: envelope, layers: layers, tree: tree}
+	img.readAuthorship()
 	img.usage = sync.OnceValue(img.measure)
 	return img, nil
 }
@@ -116,17 +117,3 @@ func (img *Image) Tree() *index.Tree { return img.tree }
 
 // Layers gives the index of each layer.
 func (img *Image) Layers() [][]index.Entry { return img.layers }
-
-// Origin says what made a layer, counted from 0. It is nil for a layer that does not exist, such as index.Visible.
-func (img *Image) Origin(layer int32) *report.Origin {
-	if layer < 0 || int(layer) >= len(img.origins) {
-		return nil
-	}
-	return new(img.origins[layer])
-}
-
-// Attribute records the Dockerfile line that made a layer, counted from 0.
-func (img *Image) Attribute(layer int, origin report.Origin) {
-	origin.Layer = layer + 1
-	img.origins[layer] = origin
-}

@@ -16,7 +16,7 @@ var errTooDeep = fmt.Errorf("its paths run through more than the limit of %d fol
 // NewTree gives the file system of an image with no layers.
 func NewTree() *Tree {
 	root := &Node{}
-	root.last = &File{Entry: implicitDir, Node: root, Layer: -1, HiddenBy: Visible, Implicit: true}
+	root.last = &File{Entry: implicitDir, Node: root, Layer: -1, Ordinal: NoEntry, HiddenBy: Visible, Implicit: true}
 	return &Tree{root: root}
 }
 
@@ -56,7 +56,7 @@ type lastFolder struct {
 
 // add puts the file of an entry into the tree.
 func (t *Tree) add(e *Entry, at Pos, last *lastFolder) error {
-	f := &File{Entry: e, Content: at, Layer: at.Layer}
+	f := &File{Entry: e, Content: at, Layer: at.Layer, Ordinal: at.Ordinal}
 
 	dir, name := path.Split(e.Path)
 	if name == "" {
@@ -159,7 +159,7 @@ func (t *Tree) mkdirAll(dir string, layer int32) (*Node, error) {
 		switch f := next.Final(); {
 		case f == nil:
 			t.implied++
-			next.put(&File{Entry: implicitDir, Layer: layer, Implicit: true})
+			next.put(&File{Entry: implicitDir, Layer: layer, Ordinal: NoEntry, Implicit: true})
 			at = next
 		case f.Type == Dir:
 			at = next
@@ -218,7 +218,7 @@ func (n *Node) hideLower(layer int32) bool {
 		return true
 	case spared:
 		// The lower layer's folder goes, but what was spared still needs one.
-		n.put(&File{Entry: implicitDir, Layer: layer, Implicit: true})
+		n.put(&File{Entry: implicitDir, Layer: layer, Ordinal: NoEntry, Implicit: true})
 		return true
 	default:
 		f.HiddenBy = layer

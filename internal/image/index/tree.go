@@ -34,12 +34,19 @@ type File struct {
 	Previous *File // what was at the path before
 	Content  Pos   // of Entry
 	Layer    int32
+	Ordinal  int32 // of the entry that gave the file this name, or NoEntry
 	HiddenBy int32 // the layer that deleted or replaced it, or Visible
 	Implicit bool  // a folder that no header describes
 }
 
 // Visible is the HiddenBy of a file in the final view.
 const Visible = 1<<31 - 1
+
+// NoEntry is the Ordinal of a folder that no header describes.
+const NoEntry = -1
+
+// Pos is the place of the entry that gave the file this name.
+func (f *File) Pos() Pos { return Pos{Layer: f.Layer, Ordinal: f.Ordinal} }
 
 // Root is the node of "/".
 func (t *Tree) Root() *Node { return t.root }

@@ -126,6 +126,10 @@ func (s *Sealer) stack(ctx context.Context, name string, own []stepLayer, annota
 		return nil, err
 	}
 
+	if s.base != nil {
+		img.AttributeLike(s.base)
+	}
+	// A base's history need not tell of its layers.
 	for i := range inherited {
 		img.Attribute(i, *s.base.Origin(int32(i)))
 	}

@@ -25,7 +25,7 @@ func CachesInView(img *image.Image) []report.Advice {
 			continue
 		}
 
-		origin := *img.Origin(biggest.Layer)
+		origin := *img.OriginOf(biggest)
 		message := fmt.Sprintf("%s is a cache of %s. Delete it in the step that wrote it (%s), or keep it on a cache mount.",
 			dir.Path(), tools[dir], phrase.Origin(origin))
 		advice = append(advice, report.Advice{Cause: "cache-in-view", Path: dir.Path(), Saves: saves, Origin: origin, Message: message})

@@ -24,10 +24,13 @@ type group struct {
 }
 
 type groupKey struct {
-	addedBy, hiddenBy int32  // layers
+	addedBy, hiddenBy report.Origin
 	cause             string // empty for files that were simply replaced
 	place             *index.Node
 }
+
+// isGone reports whether a path is missing after the layer that hid the group's files.
+func (k groupKey) isGone(n *index.Node) bool { return n.At(k.hiddenBy.Layer-1) == nil }
 
 // hiddenGroups gathers the hidden files into groups, largest first.
 func hiddenGroups(img *image.Image) []*group {
@@ -40,7 +43,7 @@ func hiddenGroups(img *image.Image) []*group {
 			continue
 		}
 
-		key := keyOf(f)
+		key := keyOf(img, f)
 		g := byKey[key]
 		if g == nil {
 			g = newGroup(key, f)
@@ -57,8 +60,8 @@ func hiddenGroups(img *image.Image) []*group {
 }
 
 // keyOf says which group a hidden file belongs to.
-func keyOf(f *index.File) groupKey {
-	key := groupKey{addedBy: f.Content.Layer, hiddenBy: f.HiddenBy}
+func keyOf(img *image.Image, f *index.File) groupKey {
+	key := groupKey{addedBy: *img.OriginAt(f.Content), hiddenBy: *img.HiderOf(f)}
 
 	replacement := f.Node.At(int(f.HiddenBy))
 	if replacement == nil {
@@ -100,7 +103,7 @@ func deletedWith(f *index.File) *index.Node {
 func newGroup(key groupKey, first *index.File) *group {
 	g := &group{groupKey: key}
 
-	placeIsGone := key.cause == deletedTooLate && key.place.At(int(key.hiddenBy)) == nil
+	placeIsGone := key.cause == deletedTooLate && key.isGone(key.place)
 	if !placeIsGone {
 		g.place = first.Node
 	}
@@ -114,7 +117,7 @@ func joinSmall(groups []*group) []*group {
 
 	for _, g := range groups {
 		dir := g.place
-		if dir.At(int(g.hiddenBy)) == nil {
+		if g.isGone(dir) {
 			dir = dir.Parent()
 		}
 		if g.cause != deletedTooLate || g.bytes >= worthAdvice || dir.Parent() == nil {

@@ -37,12 +37,16 @@ func Measure(img *image.Image, files bool) *report.Size {
 		Advice:   CachesInView(img),
 	}
 
+	if slices.ContainsFunc(s.Layers, func(l report.Layer) bool { return l.Lines != nil }) {
+		s.Lines = image.SumLines(s.Layers)
+	}
+
 	for i, g := range hiddenGroups(img) {
 		hidden := report.Hidden{
 			Path:     g.place.Path(),
 			Bytes:    g.bytes,
-			AddedBy:  *img.Origin(g.addedBy),
-			HiddenBy: *img.Origin(g.hiddenBy),
+			AddedBy:  g.addedBy,
+			HiddenBy: g.hiddenBy,
 		}
 		if i < mostListed {
 			s.HiddenIn = append(s.HiddenIn, hidden)
