@@ -15,8 +15,10 @@ type Size struct {
 	Platform string `json:"platform"`
 	Digest   string `json:"digest"`
 	Sizes
-	Update  *Update  `json:"update"` // nil without --since
-	Layers  []Layer  `json:"layers"`
+	Update *Update `json:"update"` // nil without --since
+	Layers []Layer `json:"layers"`
+	// Lines is the account of each Dockerfile line. Only an image with stable layers has it.
+	Lines   []Line   `json:"lines,omitempty"`
 	Largest []Folder `json:"largest"`
 	// HiddenIn says where the hidden bytes are, largest first.
 	HiddenIn []Hidden `json:"hidden_in"`
@@ -33,6 +35,17 @@ type Layer struct {
 	Stored   int64   `json:"stored"`
 	Hidden   int64   `json:"hidden"`
 	Files    []Entry `json:"files,omitempty"`
+	// Holds and Lines are set for a stable layer. Its Origin is the line with the most bytes in it.
+	Holds string `json:"holds,omitempty"` // its largest packages and paths, in words
+	Lines []Line `json:"lines,omitempty"`
+}
+
+// Line is the account of what one Dockerfile line wrote.
+type Line struct {
+	Origin
+	Download int64 `json:"download"` // a stable layer's is shared out by stored bytes
+	Stored   int64 `json:"stored"`
+	Hidden   int64 `json:"hidden"`
 }
 
 // Entry is a header of a layer.

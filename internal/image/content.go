@@ -19,6 +19,10 @@ var errEnough = errors.New("all wanted entries were read")
 // Read hands over the content of regular files. It passes once over each layer that holds one, and layers are read in
 // parallel, so read must be safe for that.
 func (img *Image) Read(ctx context.Context, wanted []index.Pos, read func(at index.Pos, content io.Reader) error) error {
+	if img.seeker != nil {
+		return img.seeker.read(ctx, wanted, read)
+	}
+
 	byLayer := map[int]map[int]bool{}
 	for _, at := range wanted {
 		layer := int(at.Layer)

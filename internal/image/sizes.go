@@ -1,6 +1,8 @@
 package image
 
 import (
+	"slices"
+
 	"github.com/opencontainers/go-digest"
 
 	"github.com/layerproof/layerproof/internal/image/index"
@@ -41,6 +43,9 @@ func (img *Image) measure() usage {
 			if content.Hidden() {
 				layer.Hidden += f.Size
 			}
+		}
+		if img.Regrouped(i) {
+			layer.Lines = img.authors[i].measureSteps(names[i], layer)
 		}
 		u.layers = append(u.layers, layer)
 
@@ -85,9 +90,79 @@ func (img *Image) Sizes() report.Sizes { return img.usage().sizes }
 func (img *Image) LayerSizes() []report.Layer {
 	layers := append([]report.Layer{}, img.usage().layers...)
 	for i := range layers {
-		layers[i].Origin = img.origins[i]
+		layers[i].Origin = *img.Origin(int32(i))
+		if !img.Regrouped(i) {
+			continue
+		}
+
+		a := img.authors[i]
+		layers[i].Holds = a.holds
+		layers[i].Lines = slices.Clone(layers[i].Lines)
+		for step := range a.steps {
+			layers[i].Lines[step].Origin = a.steps[step].Origin
+			layers[i].Lines[step].Layer = i + 1
+		}
 	}
 	return layers
+}
+
+// measureSteps gives the account of each step in a regrouped layer, from the names of the layer's contents.
+func (a *authorship) measureSteps(names []*index.File, layer report.Layer) []report.Line {
+	lines := make([]report.Line, len(a.steps))
+	for ordinal, f := range names {
+		if f == nil {
+			continue
+		}
+
+		line := &lines[a.byEntry[ordinal]]
+		line.Stored += f.Size
+		if (Content{File: f}).Hidden() {
+			line.Hidden += f.Size
+		}
+	}
+
+	// A layer is compressed whole, so its download can only be shared out. The main step takes what rounding leaves.
+	left := layer.Download
+	for i := range lines {
+		share := float64(lines[i].Stored) / float64(max(layer.Stored, 1))
+		lines[i].Download = int64(share * float64(layer.Download))
+		left -= lines[i].Download
+	}
+	lines[a.main].Download += left
+	return lines
+}
+
+// SumLines gives the account of each Dockerfile line that wrote into some layers. A line that is in several regrouped
+// layers is given with the first.
+func SumLines(layers []report.Layer) []report.Line {
+	var sums []report.Line
+	places := map[report.Origin]int{}
+
+	for _, layer := range layers {
+		if layer.Lines == nil {
+			places[withoutLayer(layer.Origin)] = len(sums)
+			sums = append(sums, report.Line{Origin: layer.Origin, Download: layer.Download, Stored: layer.Stored, Hidden: layer.Hidden})
+		}
+
+		for _, line := range layer.Lines {
+			step := withoutLayer(line.Origin)
+			if _, seen := places[step]; !seen {
+				places[step] = len(sums)
+				sums = append(sums, report.Line{Origin: line.Origin})
+			}
+
+			sum := &sums[places[step]]
+			sum.Download += line.Download
+			sum.Stored += line.Stored
+			sum.Hidden += line.Hidden
+		}
+	}
+	return sums
+}
+
+func withoutLayer(origin report.Origin) report.Origin {
+	origin.Layer = 0
+	return origin
 }
 
 // Contents lists every regular entry of every layer once, in the order in which they are stored.

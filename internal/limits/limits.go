@@ -37,6 +37,10 @@ const (
 // one page of the kernel's memory, which is full at 450 or so.
 const StageLayers = 400
 
+// StableLayers is how many layers an image may have once it is regrouped, with those of its base. Docker stops near 128,
+// and the images that others build on it add their own.
+const StableLayers = 64
+
 // ReadAll reads r whole, and fails if it holds more than limit bytes.
 func ReadAll(r io.Reader, limit int64) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, limit+1))

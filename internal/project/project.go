@@ -50,6 +50,8 @@ type Image struct {
 	Caches     cacheconfig.Settings `yaml:"caches" doc:"off, or which tools get a cache mount."`
 	Secrets    map[string]Secret    `yaml:"secrets" doc:"The source of each secret that a RUN mounts, by its id."`
 	Prune      bool                 `yaml:"prune" doc:"Drop what later layers hide from the image's own layers."`
+	Layers     string               `yaml:"layers" enum:"as-built stable" doc:"stable regroups the image's own layers by package, so that an update costs what changed. It implies prune. The default is as-built."`
+	MaxLayers  LayerLimit           `yaml:"max_layers" doc:"The most layers that stable layers may give the image, with those of its base. The default is 64, which is also the most."`
 	Publish    []Tag                `yaml:"publish" doc:"The references that publish pushes to. A base is reused from the first."`
 
 	Name string // its key under `images`
