@@ -78,7 +78,7 @@ lint-tools: $(VENV)/installed
 lint: lint-tools
 	go vet ./...
 	golangci-lint run
-	actionlint
+	actionlint .github/workflows/*.yml examples/*.yml
 	shellcheck scripts/* action/* .ci/run
 	$(VENV)/bin/ruff check --no-cache
 	$(VENV)/bin/ruff format --no-cache --check

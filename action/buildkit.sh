@@ -1,0 +1,41 @@
+# shellcheck shell=bash disable=SC2154
+# How the build step drives the command line, which chooses its own engine. The variables are that step's.
+
+secret_flags=()
+for i in "${!secret_ids[@]}"; do
+  secret_flags+=(--secret="id=${secret_ids[i]},src=$private/$i")
+done
+
+add_flags() {
+  append "$1" "$2="
+}
+
+restore_caches() {
+  layerproof cache restore "$cache/mounts" --file="$INPUT_SOURCE" "${flags[@]}"
+}
+
+build() {
+  local layers=()
+  if [ "$INPUT_CACHE" = true ]; then
+    # A local cache only grows, so each run writes a new one.
+    rm -rf "$cache/layers.new"
+    layers+=("--cache-to=type=local,mode=max,dest=$cache/layers.new")
+  fi
+  if [ -d "$cache/layers" ]; then
+    layers+=("--cache-from=type=local,src=$cache/layers")
+  fi
+
+  layerproof run --out="$out" --file="$INPUT_SOURCE" "${flags[@]}" "${run_flags[@]}" "${secret_flags[@]}" "${layers[@]}" -- "${names[@]}"
+}
+
+save_caches() {
+  if [ -f "$cache/layers.new/index.json" ]; then
+    rm -rf "$cache/layers"
+    mv "$cache/layers.new" "$cache/layers"
+  fi
+  layerproof cache save "$cache/mounts" --file="$INPUT_SOURCE" "${flags[@]}"
+}
+
+compare() {
+  layerproof compare "$1" --out="$out" --file="$INPUT_SOURCE" "${flags[@]}" "${secret_flags[@]}" "${compare_flags[@]}" "${names[@]/#/--image=}"
+}
