@@ -174,10 +174,10 @@ func TestNoOtherCommandShowsASecretThatTheScannerKnows(t *testing.T) {
 	c.holdsNone("the drafted contract", read(t, c.path("drafted.yaml")))
 
 	c.edit("layerproof.yaml", "contract.yaml", "strict.yaml")
-	job := c.action(t.TempDir(), map[string]string{"inputs.engine": "buildkit", "inputs.cache": "false"})
+	job := newGitHub(c.project).action(map[string]string{"cache": "false"})
 	assert.Equal(t, "false", job.outputs["passed"], job.all())
 	c.holdsNone("the Action's log", job.all())
-	c.holdsNone("the Action's summary", job.summary)
+	c.holdsNone("the Action's summary", job.summary())
 }
 
 func TestALongLogOfAFailedStepIsWholeAndRedacted(t *testing.T) {
