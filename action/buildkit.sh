@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154
 # How the build step drives the command line, which chooses its own engine. The variables are that step's.
 
-secret_flags=()
+project_flags=(--file="$INPUT_SOURCE")
 for i in "${!secret_ids[@]}"; do
-  secret_flags+=(--secret="id=${secret_ids[i]},src=$private/$i")
+  project_flags+=(--secret="id=${secret_ids[i]},src=$private/$i")
 done
 
 add_flags() {
@@ -11,7 +11,7 @@ add_flags() {
 }
 
 restore_caches() {
-  layerproof cache restore "$cache/mounts" --file="$INPUT_SOURCE" "${flags[@]}"
+  layerproof cache restore "$cache/mounts" "${project_flags[@]}" "${flags[@]}"
 }
 
 build() {
@@ -25,7 +25,7 @@ build() {
     layers+=("--cache-from=type=local,src=$cache/layers")
   fi
 
-  layerproof run --out="$out" --file="$INPUT_SOURCE" "${flags[@]}" "${run_flags[@]}" "${secret_flags[@]}" "${layers[@]}" -- "${names[@]}"
+  layerproof run --out="$out" "${project_flags[@]}" "${flags[@]}" "${run_flags[@]}" "${layers[@]}" -- "${names[@]}"
 }
 
 save_caches() {
@@ -33,9 +33,9 @@ save_caches() {
     rm -rf "$cache/layers"
     mv "$cache/layers.new" "$cache/layers"
   fi
-  layerproof cache save "$cache/mounts" --file="$INPUT_SOURCE" "${flags[@]}"
+  layerproof cache save "$cache/mounts" "${project_flags[@]}" "${flags[@]}"
 }
 
 compare() {
-  layerproof compare "$1" --out="$out" --file="$INPUT_SOURCE" "${flags[@]}" "${secret_flags[@]}" "${compare_flags[@]}" "${names[@]/#/--image=}"
+  layerproof compare "$1" --out="$out" "${project_flags[@]}" "${flags[@]}" "${compare_flags[@]}" "${names[@]/#/--image=}"
 }

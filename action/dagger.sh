@@ -48,7 +48,7 @@ call() {
 }
 
 restore_caches() {
-  call restore-caches --from="$cache/mounts"
+  call "${with_secrets[@]}" restore-caches --from="$cache/mounts"
 }
 
 build() {
@@ -56,7 +56,7 @@ build() {
 }
 
 save_caches() {
-  call save-caches export --path="$cache/mounts" --wipe
+  call "${with_secrets[@]}" save-caches export --path="$cache/mounts" --wipe
 }
 
 compare() {

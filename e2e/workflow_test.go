@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -79,9 +80,9 @@ func runExampleWorkflow(p *project, workflow string) string {
 	login := crane.WithAuth(&authn.Basic{Username: "ci", Password: password})
 
 	// skopeo, which the workflow calls, must be told that this registry has no TLS.
-	p.put("registries.conf", "[[registry]]\nlocation = \""+registry.address+"\"\ninsecure = true\n")
-	p.env = append(p.env, "CONTAINERS_REGISTRIES_CONF="+p.path("registries.conf"))
-	workflow = regexp.MustCompile(`registry\.example`).ReplaceAllString(workflow, registry.address)
+	p.put(".config/containers/registries.conf", "[[registry]]\nlocation = \""+registry.address+"\"\ninsecure = true\n")
+	p.env = append(p.env, "HOME="+p.dir)
+	workflow = strings.ReplaceAll(workflow, "registry.example", registry.address)
 	image := registry.address + "/team/app"
 
 	g := newGitHub(p)
