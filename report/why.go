@@ -93,10 +93,10 @@ const (
 
 // ChainLink is a stretch of the chain of work that set a run's total time. Each had to wait for the one before it.
 type ChainLink struct {
-	// Kind is "step", or one of "prepare", "pull", "engine", "export", "seal", "checks" and "write". The engine's time is
-	// that of a build outside its steps, such as for sending the context.
+	// Kind is "step", or one of "prepare", "pull", "engine", "export", "seal", "checks" and "write". To prepare is to plan,
+	// and to fetch outside bases. The engine's time is that of a build outside its steps, such as for sending the context.
 	Kind string `json:"kind"`
-	// Image and Platform are empty for "prepare" and "write", which belong to the whole run.
+	// Image and Platform are empty for what belongs to the whole run.
 	Image    string `json:"image,omitempty"`
 	Platform string `json:"platform,omitempty"`
 	// File, Line and Instruction are those of a step.

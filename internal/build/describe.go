@@ -11,20 +11,32 @@ import (
 
 // Describe says what Build would do with a prepared project.
 func (p *Project) Describe(ctx context.Context) (*report.Plan, error) {
+	predictor, err := p.newPredictor(ctx)
+	if err != nil {
+		return nil, err
+	}
+
 	result := &report.Plan{Version: report.Version, Project: p.Title, Engine: p.ws.Engine.Traits().Name}
 	for _, t := range p.Targets {
-		img, err := p.plannedImage(ctx, t)
+		img, err := p.plannedImage(ctx, t, predictor)
 		if err != nil {
 			return nil, err
 		}
 		result.Images = append(result.Images, img)
 	}
+
+	result.Causes = predictor.causes()
 	return result, nil
 }
 
-func (p *Project) plannedImage(ctx context.Context, t *Target) (report.PlannedImage, error) {
+func (p *Project) plannedImage(ctx context.Context, t *Target, predictor *predictor) (report.PlannedImage, error) {
 	added, err := p.addCaches(ctx, t, t.Draft, p.mountScope)
 	if err != nil {
+		return report.PlannedImage{}, err
+	}
+
+	steps := stepsOf(t.Draft)
+	if err := predictor.predict(t, added, steps); err != nil {
 		return report.PlannedImage{}, err
 	}
 
@@ -34,7 +46,7 @@ func (p *Project) plannedImage(ctx context.Context, t *Target) (report.PlannedIm
 		Dockerfile: t.input.File,
 		Contract:   t.Spec.Contract.Value,
 		Bases:      basesOf(t.Draft),
-		Steps:      stepsOf(t.Draft),
+		Steps:      steps,
 		Mounts:     mountsOf(added),
 		LeftAlone:  append([]report.LeftAlone{}, added.LeftAlone...),
 		LeftOut:    t.Draft.LeftOut(),

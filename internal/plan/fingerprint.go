@@ -8,9 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/moby/buildkit/solver/pb"
 	"github.com/opencontainers/go-digest"
 
 	"github.com/layerproof/layerproof/internal/image/oci"
@@ -137,14 +135,7 @@ var commitRef = regexp.MustCompile(`#(?:[0-9a-f]{40}|[0-9a-f]{64})(?::|$)`)
 // UncheckedDownload gives the line of an ADD whose bytes may change while the Dockerfile stays the same, if there is one.
 func (p *Plan) UncheckedDownload() (line int, found bool) {
 	for _, n := range p.Nodes() {
-		source := n.Op.GetSource()
-		if source == nil || n.Base != nil || n.Folder != nil {
-			continue
-		}
-
-		checksummed := source.Attrs[pb.AttrHTTPChecksum] != "" || source.Attrs[pb.AttrGitChecksum] != ""
-		byCommit := strings.HasPrefix(source.Identifier, "git://") && commitRef.MatchString(source.Identifier)
-		if !checksummed && !byCommit {
+		if n.isUncheckedDownload() {
 			return n.Line(), true
 		}
 	}

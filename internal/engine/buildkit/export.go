@@ -47,7 +47,10 @@ func (x *exporter) run(ctx context.Context, solve func(context.Context) error) (
 	solved := make(chan struct{})
 	group, groupCtx := errgroup.WithContext(ctx)
 
-	group.Go(func() error { return x.exportAhead(groupCtx, solved) })
+	group.Go(func() (err error) {
+		export.Ahead, err = x.exportAhead(groupCtx, solved)
+		return err
+	})
 	group.Go(func() error {
 		err := solve(groupCtx)
 		export.Built = time.Now()
@@ -67,19 +70,23 @@ func (x *exporter) run(ctx context.Context, solve func(context.Context) error) (
 	return export, err
 }
 
-func (x *exporter) exportAhead(ctx context.Context, solved <-chan struct{}) error {
+// exportAhead exports the slow steps that end before the build is solved, and says when it was at work.
+func (x *exporter) exportAhead(ctx context.Context, solved <-chan struct{}) ([]engine.Span, error) {
+	var spans []engine.Span
 	for {
 		select {
 		case <-solved:
-			return nil
+			return spans, nil
 		case vertex := <-x.finished:
+			started := time.Now()
 			part, err := upTo(x.def, vertex)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			if _, err := x.export(ctx, part); err != nil {
-				return err
+				return nil, err
 			}
+			spans = append(spans, engine.Span{Start: started, End: time.Now()})
 		}
 	}
 }
