@@ -26,6 +26,10 @@ type watcher struct {
 	// logEnds has the end of each vertex's standard error, since a trailer may arrive in parts.
 	logEnds map[digest.Digest]string
 
+	// cached has the vertices that the daemon has begun to load from a cache. If it must fetch their layers for that, it
+	// reports the fetch as it would a run of the vertex, and ends that first.
+	cached map[digest.Digest]bool
+
 	// early has the nodes whose layers may be exported while later steps run, and offer proposes one to the exporter.
 	early map[*plan.Node]bool
 	offer func(digest.Digest)
@@ -39,6 +43,7 @@ func newWatcher(b engine.Build, x *exporter) *watcher {
 		observe:  b.Observe,
 		measured: slices.ContainsFunc(b.Plan.Runs(), func(n *plan.Node) bool { return n.Salt != "" }),
 		logEnds:  map[digest.Digest]string{},
+		cached:   map[digest.Digest]bool{},
 		early:    map[*plan.Node]bool{},
 		offer:    x.offer,
 	}
@@ -61,6 +66,9 @@ func (w *watcher) update(s *client.SolveStatus) {
 			continue
 		}
 
+		if v.Cached {
+			w.cached[v.Digest] = true
+		}
 		if v.Completed == nil {
 			w.emit(v.Digest, engine.Event{Started: true})
 		} else {
@@ -89,7 +97,7 @@ func (w *watcher) printed(log *client.VertexLog) {
 
 func (w *watcher) ended(v *client.Vertex) {
 	node := w.nodes[v.Digest][0]
-	event := engine.Event{Status: statusOf(v, node), Elapsed: v.Completed.Sub(*v.Started)}
+	event := engine.Event{Status: w.statusOf(v, node), Elapsed: v.Completed.Sub(*v.Started)}
 
 	if event.Status == report.Failed && w.failure == nil {
 		w.failure = &engine.StepError{Node: node, Err: plainError(v.Error)}
@@ -109,13 +117,13 @@ func (w *watcher) emit(vertex digest.Digest, event engine.Event) {
 }
 
 // statusOf says how a vertex ended.
-func statusOf(v *client.Vertex, node *plan.Node) report.StepStatus {
+func (w *watcher) statusOf(v *client.Vertex, node *plan.Node) report.StepStatus {
 	switch {
 	case strings.HasSuffix(v.Error, context.Canceled.Error()):
 		return report.Stopped
 	case v.Error != "":
 		return report.Failed
-	case v.Cached:
+	case w.cached[v.Digest]:
 		return report.Cached
 	case node.Op.GetSource() != nil:
 		// A source is looked at on every build, and is reported alike whether or not it was then fetched.
