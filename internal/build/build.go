@@ -18,6 +18,7 @@ import (
 	"github.com/layerproof/layerproof/internal/app/progress"
 	"github.com/layerproof/layerproof/internal/build/secrets"
 	"github.com/layerproof/layerproof/internal/build/steps"
+	"github.com/layerproof/layerproof/internal/build/why"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/seal"
@@ -59,16 +60,11 @@ func (r *Run) attempt(ctx context.Context, j *job, withMounts bool) error {
 	}
 
 	// The engine's cache may hold a step that leaked a secret in an earlier run. The ledger keeps track of those.
-	entry, err := r.ledger.Begin(secrets.Build{
-		Name:      j.target.buildName(),
-		Flow:      secrets.Trace(j.plan),
-		Values:    j.target.secrets,
-		MountRoot: r.ws.Engine.Traits().MountRoot,
-		Rebuild:   r.project.opts.Rebuild,
-	})
+	entry, err := r.ledger.Begin(r.project.secretsBuild(j.target, j.plan))
 	if err != nil {
 		return err
 	}
+	r.project.noteSettings(j.ingredients, j.target, j.mounts, entry)
 
 	err = r.buildWithLog(ctx, j)
 	if err == nil {
@@ -85,6 +81,12 @@ func (r *Run) planJob(ctx context.Context, j *job, withMounts bool) (err error) 
 	j.plan, err = plan.Build(ctx, j.target.input, r.sealedBase)
 	if err != nil {
 		return err
+	}
+	if r.trial == nil {
+		j.ingredients, err = r.project.readIngredients(ctx, j.target, j.plan, func(base *Target) *why.Build { return r.jobs[base].ingredients })
+		if err != nil {
+			return err
+		}
 	}
 
 	scope := r.project.mountScope
@@ -190,6 +192,7 @@ func (r *Run) buildAndSeal(ctx context.Context, j *job, pl *plan.Plan, observe f
 		img, result.Pruned, err = seal.Prune(ctx, r.ws.Cache, img, inheritedLayers(pl), r.project.compression)
 	}
 	result.Phases.Seal = secondsSince(started)
+	j.times.exports = slices.Concat(export.Ahead, []engine.Span{{Start: export.Built, End: time.Now()}})
 	return img, err
 }
 

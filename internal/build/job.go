@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/layerproof/layerproof/internal/build/steps"
+	"github.com/layerproof/layerproof/internal/build/why"
 	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/oci"
@@ -26,6 +28,9 @@ type job struct {
 	plan     *plan.Plan        // the one that was built
 	mounts   caches.Result     // the cache mounts that were added to it
 	attempts []*steps.Recorder // the log of each try at building it
+
+	ingredients *why.Build // of the plan that was built
+	times       jobTimes
 
 	image  *image.Image  // nil if it could not be built
 	sealed chan struct{} // closed once image is final
@@ -64,7 +69,10 @@ func (j *job) warn(warnings ...report.Problem) {
 
 // runJob makes a job's image and checks it. The images that are built on it do not wait for the checks.
 func (r *Run) runJob(ctx context.Context, j *job) {
+	defer func() { j.times.ended = time.Now() }()
+
 	r.makeImage(ctx, j)
+	j.times.sealed = time.Now()
 	if j.image == nil {
 		return
 	}
@@ -93,7 +101,9 @@ func (r *Run) makeImage(ctx context.Context, j *job) {
 }
 
 func (r *Run) pullOrBuild(ctx context.Context, j *job) error {
-	if err := r.waitForBases(j); err != nil {
+	err := r.waitForBases(j)
+	j.times.begun = time.Now()
+	if err != nil {
 		return err
 	}
 

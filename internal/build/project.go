@@ -7,6 +7,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/layerproof/layerproof/internal/build/why"
 	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image/seal"
 	"github.com/layerproof/layerproof/internal/limits"
@@ -34,6 +35,7 @@ type Project struct {
 	enginePlatform ocispec.Platform
 	compression    seal.Compression
 	caBundle       []byte
+	baseline       *why.Baseline // nil without --baseline
 
 	args, labels assignments
 	vars         map[string]string
@@ -89,6 +91,7 @@ func newProject(ws *workspace.Workspace, spec *project.Project, opts workspace.O
 	p.problems.Add(err)
 
 	p.readStandIns()
+	p.readBaseline()
 	return p
 }
 

@@ -48,6 +48,9 @@ func (p *Project) Build(ctx context.Context, result *report.Run) (*Run, error) {
 
 	r := p.newRun()
 	err := r.runJobs(ctx)
+	result.Causes = r.explainSteps()
+	result.Chain = r.chain()
+	r.markSlowedSteps()
 	for _, t := range p.Targets {
 		result.Images = append(result.Images, r.Result(t))
 	}

@@ -80,6 +80,8 @@ type Export struct {
 	Blobs, DiffIDs []digest.Digest
 	// Built is when the last step ended, and the export began.
 	Built time.Time
+	// Ahead are the times at which layers were exported while later steps ran.
+	Ahead []Span
 }
 
 // StepError is the failure of a node.

@@ -59,6 +59,7 @@ func (a *app) addRunFlags(cmd *cobra.Command) {
 	a.addBuildFlags(cmd)
 	a.addOutFlag(cmd, "out")
 	a.addTagFlag(cmd)
+	a.addBaselineFlag(cmd)
 	a.addSinceFlag(cmd)
 
 	flags := cmd.Flags()
@@ -66,6 +67,10 @@ func (a *app) addRunFlags(cmd *cobra.Command) {
 	flags.BoolVar(&a.opts.KeepFailed, "keep-failed", false, "write a failed image as it stood before the step that failed")
 	flags.StringArrayVar(&a.opts.CacheFrom, "cache-from", nil, "a layer `CACHE` to read, in the syntax of buildx")
 	flags.StringArrayVar(&a.opts.CacheTo, "cache-to", nil, "a layer `CACHE` to write, in the syntax of buildx")
+}
+
+func (a *app) addBaselineFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.opts.Baseline, "baseline", "", "the `REPORT` of the run to compare with, to say why steps run (default the last run here)")
 }
 
 func (a *app) addTagFlag(cmd *cobra.Command) {

@@ -35,10 +35,11 @@ func (a *app) runCommand() *cobra.Command {
 func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan [NAME...]",
-		Short: "Show each image's bases, steps and cache mounts, and build nothing",
+		Short: "Show each image's bases, cache mounts and steps, and which would run; build nothing",
 		Args:  cobra.ArbitraryArgs,
 	}
 	a.addBuildFlags(cmd)
+	a.addBaselineFlag(cmd)
 
 	setWork(a, cmd, func(ctx context.Context, names []string) (*report.Plan, error) {
 		return pipeline.Plan(ctx, a.optionsFor(names))
