@@ -1,6 +1,7 @@
 package project
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,10 +11,10 @@ import (
 )
 
 // loadFolder reads the project file in a folder. Without one, the folder's Dockerfile is a project of one image.
-func loadFolder(dir string) (*Project, error) {
+func (l Loader) loadFolder(ctx context.Context, dir string) (*Project, error) {
 	for _, name := range []string{DefaultFile, "layerproof.yml"} {
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
-			return loadFile(filepath.Join(dir, name))
+		if info, err := l.stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
+			return l.loadFile(ctx, filepath.Join(dir, name))
 		}
 	}
 	if err := refuseMisnamedFile(dir); err != nil {
@@ -24,7 +25,7 @@ func loadFolder(dir string) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(abs, "Dockerfile")); err != nil {
+	if _, err := l.stat(filepath.Join(abs, "Dockerfile")); err != nil {
 		return nil, fmt.Errorf("there is neither a %s nor a Dockerfile in %s; name the project file with -f, or write one with `layerproof init`", DefaultFile, dir)
 	}
 	return &Project{Dir: abs, Images: images{{Name: "app", Dockerfile: Path{Value: "Dockerfile"}}}}, nil

@@ -112,8 +112,9 @@ func TestFindingTheFile(t *testing.T) {
 func TestSchema(t *testing.T) {
 	validate := it.Validator(t, project.Schema)
 	require.NoError(t, validate(full))
+	require.NoError(t, validate("version: 1\nimport: [a.yaml, {files: b.hcl, targets: [c]}]\nimages: {c: {prune: true}}"))
 	for _, text := range []string{
-		"imgaes: {}", "images: {a: {}}", "images: {a: {dockerfile: x, pruen: true}}", "images: {a: {dockerfile: x, prune: maybe}}",
+		"name: a", "import: {targets: a}", "imgaes: {}", "images: {a: {}}", "images: {a: {dockerfile: x, pruen: true}}", "images: {a: {dockerfile: x, prune: maybe}}",
 		"images: {a: {dockerfile: x, secrets: {s: {evn: A}}}}", "images: {a: {dockerfile: x, caches: {custom: {c: {pth: /c}}}}}",
 	} {
 		require.Error(t, validate("version: 1\n"+text), text)
