@@ -3,6 +3,7 @@
 ROOT     := .cache/debian.tar
 TOOLCHAINS := .cache/toolchains
 DOCKER   := .cache/docker/dockerd
+COMPOSE  := .cache/compose
 VENV     := bin/.venv
 STAND_IN := --replace debian:trixie-slim=$(ROOT)
 HELPERS  := internal/helper/executable/prebuilt/linux-amd64 internal/helper/executable/prebuilt/linux-arm64
@@ -49,6 +50,13 @@ $(ROOT): scripts/debian-root | build engine
 $(DOCKER): scripts/docker-daemon
 	scripts/docker-daemon $(@D) && touch $@
 
+# Compose and buildx, to which the tests compare what `import` makes of their files. Those tests skip without them.
+bin/docker-compose:
+	@echo "Installing Compose and buildx from conda-forge into $(COMPOSE)."
+	rm -rf $(COMPOSE)
+	micromamba create --quiet --yes --channel conda-forge --prefix $(CURDIR)/$(COMPOSE) --no-deps docker-compose docker-buildx
+	mkdir -p bin && ln -sf ../$(COMPOSE)/bin/docker-buildx ../$(COMPOSE)/bin/docker-compose bin/
+
 demo: build engine $(ROOT)
 	@echo "No registry is used: $(ROOT), made with mmdebstrap, stands in for debian:trixie-slim."
 	$(AS_ROOT) layerproof run -f images/layerproof.yaml $(STAND_IN) openclaw
@@ -84,7 +92,7 @@ lint: lint-tools
 	$(VENV)/bin/ruff format --no-cache --check
 	$(VENV)/bin/mypy --cache-dir=/dev/null
 
-test-tools: test-packages build bin/buildkitd $(ROOT) $(DOCKER)
+test-tools: test-packages build bin/buildkitd $(ROOT) $(DOCKER) $(if $(shell command -v micromamba),bin/docker-compose)
 
 test-packages:
 	@scripts/install mmdebstrap debian-archive-keyring runc busybox-static skopeo umoci chromium git python3 procps socat xz-utils openssh-client jq

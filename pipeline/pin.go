@@ -28,7 +28,7 @@ func Pin(ctx context.Context, opts PinOptions) (*report.Pins, error) {
 			return nil, errors.New("give either --check, or --update with the references to move")
 		}
 
-		p, err := build.ReadProject(ws, ws.Options)
+		p, err := build.ReadProject(ctx, ws, ws.Options)
 		if err != nil {
 			return nil, err
 		}

@@ -25,7 +25,7 @@ func Run(ctx context.Context, opts Options) (*report.Run, error) {
 func runProject(ctx context.Context, ws *workspace.Workspace, work func(*build.Project, *report.Run) error) (*report.Run, error) {
 	result := ws.NewRunReport()
 
-	p, mistakes := build.ReadProject(ws, ws.Options)
+	p, mistakes := build.ReadProject(ctx, ws, ws.Options)
 	if err := build.OpenOutEarly(ctx, ws, p); err != nil {
 		return nil, err
 	}

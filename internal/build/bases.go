@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/distribution/reference"
 	"github.com/opencontainers/go-digest"
@@ -29,10 +28,7 @@ type resolvedRef struct {
 
 // projectImage gives the image of the project that a reference means, or nil.
 func (p *Project) projectImage(ref string) *project.Image {
-	if s, ok := p.standIn(ref); ok {
-		return s.image
-	}
-	return p.Spec.Image(strings.TrimSuffix(ref, ":latest"))
+	return p.baseImage(nil, ref)
 }
 
 // basePlatform gives the platform that an image of the project is built for, to serve as a base on another. It reports
@@ -57,21 +53,25 @@ func (p *Project) isPinned(ref string) bool {
 	return locked || written
 }
 
-// resolve finds what a reference stands for. It reads no layer.
-func (p *Project) resolve(ctx context.Context, ref string, platform ocispec.Platform) (resolvedRef, error) {
+// resolve finds what a reference stands for in an image's Dockerfile or, if that is nil, elsewhere. It reads no layer.
+func (p *Project) resolve(ctx context.Context, from *project.Image, ref string, platform ocispec.Platform) (resolvedRef, error) {
 	ref = lockfile.Normalize(ref)
 	found := resolvedRef{described: report.Base{Source: "project"}}
 
-	s, replaced := p.standIn(ref)
+	img := p.baseImage(from, ref)
+	s, replaced := p.standInFor(from, ref)
 	if replaced {
-		if p.opts.Locked && p.isPinned(ref) {
-			return found, fmt.Errorf("%s is pinned, and --locked does not let %s replace it; drop one of the two", ref, s.written)
+		if p.opts.Locked && s.replaces != "" && p.isPinned(s.replaces) {
+			return found, fmt.Errorf("%s is pinned, and --locked does not let %s replace it; drop one of the two", s.replaces, s.written)
 		}
 		found.described = report.Base{Source: "replace", ReplacedBy: s.written}
 		ref = s.ref
 	}
 
-	if img := cmp.Or(s.image, p.Spec.Image(strings.TrimSuffix(ref, ":latest"))); img != nil {
+	if s.replaces != "" {
+		img = cmp.Or(img, p.imageCalled(nil, ref))
+	}
+	if img != nil {
 		built, _ := p.basePlatform(img, platform)
 		found.target = p.Target(img.Name, built)
 		if found.target == nil {
@@ -101,18 +101,27 @@ func (p *Project) resolve(ctx context.Context, ref string, platform ocispec.Plat
 	return found, nil
 }
 
-// draftBase is the plan.Resolver for a draft. It gives a base's configuration, without its layers.
-func (p *Project) draftBase(ctx context.Context, ref string, platform ocispec.Platform) (*plan.Base, error) {
-	found, err := p.resolve(ctx, ref, platform)
-	if err != nil {
-		return nil, err
+// draftBases gives the plan.Resolver for a target's draft. That gives a base's configuration, without its layers.
+func (p *Project) draftBases(t *Target) plan.Resolver {
+	return func(ctx context.Context, ref string, platform ocispec.Platform) (*plan.Base, error) {
+		found, err := p.resolve(ctx, t.Spec, ref, platform)
+		if err != nil {
+			return nil, err
+		}
+		return found.base()
 	}
-	return found.base()
 }
 
-// sealedBase is the plan.Resolver for a build. It gives a base with its layers in the cache.
-func (r *Run) sealedBase(ctx context.Context, ref string, platform ocispec.Platform) (*plan.Base, error) {
-	found, err := r.project.resolve(ctx, ref, platform)
+// sealedBases gives the plan.Resolver for a target's build.
+func (r *Run) sealedBases(t *Target) plan.Resolver {
+	return func(ctx context.Context, ref string, platform ocispec.Platform) (*plan.Base, error) {
+		return r.sealedBase(ctx, t, ref, platform)
+	}
+}
+
+// sealedBase gives a target's base with its layers in the cache.
+func (r *Run) sealedBase(ctx context.Context, t *Target, ref string, platform ocispec.Platform) (*plan.Base, error) {
+	found, err := r.project.resolve(ctx, t.Spec, ref, platform)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +179,7 @@ func errNotBuiltBefore(t *Target) error {
 }
 
 // baseAnnotations record what an image was built on. They hold no path, which would make the digest depend on it.
-func (p *Project) baseAnnotations(pl *plan.Plan) map[string]string {
+func (p *Project) baseAnnotations(t *Target, pl *plan.Plan) map[string]string {
 	base := pl.Root.Origin()
 	if base == nil {
 		return nil
@@ -178,13 +187,15 @@ func (p *Project) baseAnnotations(pl *plan.Plan) map[string]string {
 	annotations := map[string]string{ocispec.AnnotationBaseImageDigest: base.Digest}
 
 	name := base.Ref
-	s, replaced := p.standIn(base.Ref)
+	s, replaced := p.standInFor(t.Spec, base.Ref)
 	if replaced {
-		annotations["dev.layerproof.base.replaced"] = base.Ref
 		name = s.ref
 	}
+	if s.replaces != "" {
+		annotations["dev.layerproof.base.replaced"] = s.replaces
+	}
 
-	if img := p.projectImage(base.Ref); img != nil {
+	if img := p.baseImage(t.Spec, base.Ref); img != nil {
 		if len(img.Publish) == 0 {
 			annotations[ocispec.AnnotationBaseImageName] = img.Name
 			return annotations
@@ -209,7 +220,7 @@ func (p *Project) pinnedLayers(ctx context.Context, r *Run, ref string, platform
 		return nil, fmt.Errorf("%s is not pinned; run `layerproof pin`, or write it with its @sha256 digest", ref)
 	}
 
-	found, err := p.resolve(ctx, ref, platform)
+	found, err := p.resolve(ctx, nil, ref, platform)
 	if err != nil {
 		return nil, err
 	}

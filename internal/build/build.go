@@ -78,7 +78,7 @@ func (r *Run) attempt(ctx context.Context, j *job, withMounts bool) error {
 
 // planJob plans a job on its sealed bases, and gives its steps all that they have beyond the Dockerfile.
 func (r *Run) planJob(ctx context.Context, j *job, withMounts bool) (err error) {
-	j.plan, err = plan.Build(ctx, j.target.input, r.sealedBase)
+	j.plan, err = plan.Build(ctx, j.target.input, r.sealedBases(j.target))
 	if err != nil {
 		return err
 	}
@@ -186,7 +186,8 @@ func (r *Run) buildAndSeal(ctx context.Context, j *job, pl *plan.Plan, observe f
 	started = time.Now()
 	defer r.ws.Display.Start(r.project.label(j.target) + " seal").End()
 
-	img, warnings, err := sealer.Seal(ctx, j.target.Name, export, r.project.baseAnnotations(pl))
+	annotations := merge(j.target.Spec.Imported.Annotations, r.project.baseAnnotations(j.target, pl))
+	img, warnings, err := sealer.Seal(ctx, j.target.Name, export, annotations)
 	result.Warnings = append(result.Warnings, warnings...)
 	if err == nil && prune {
 		img, result.Pruned, err = seal.Prune(ctx, r.ws.Cache, img, inheritedLayers(pl), r.project.compression)
@@ -206,6 +207,7 @@ func (r *Run) runEngine(ctx context.Context, j *job, pl *plan.Plan, observe func
 		Name:    j.target.buildName(),
 		Plan:    pl,
 		Secrets: j.target.secrets,
+		SSH:     j.target.ssh,
 		Observe: observe,
 		Sink:    &announcedSink{Sink: sink, display: r.ws.Display, title: r.project.label(j.target) + " export and compress"},
 		Timed:   r.trial != nil,

@@ -83,7 +83,7 @@ func (r *Run) baseLayers(ctx context.Context, t *Target, ref string) ([]digest.D
 	if parent == nil {
 		return nil, nil
 	}
-	base, err := r.sealedBase(ctx, parent.Ref, parent.Config.Platform)
+	base, err := r.sealedBase(ctx, t, parent.Ref, parent.Config.Platform)
 	if err != nil {
 		return nil, err
 	}

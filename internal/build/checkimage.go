@@ -123,7 +123,7 @@ func outsideBaseLayers(ctx context.Context, ws *workspace.Workspace, img *oci.Im
 		ref = tagged + "@" + pinned
 	}
 
-	p, err := projectAtHand(ws)
+	p, err := projectAtHand(ctx, ws)
 	if err != nil {
 		return nil, err
 	}
@@ -134,8 +134,8 @@ func outsideBaseLayers(ctx context.Context, ws *workspace.Workspace, img *oci.Im
 }
 
 // projectAtHand gives a project without images if none was named or found. The folder's lock file and --replace still count.
-func projectAtHand(ws *workspace.Workspace) (*Project, error) {
-	p, err := ReadProject(ws, ws.Options)
+func projectAtHand(ctx context.Context, ws *workspace.Workspace) (*Project, error) {
+	p, err := ReadProject(ctx, ws, ws.Options)
 	if p != nil || ws.Options.File != "" {
 		return p, err
 	}

@@ -1,7 +1,6 @@
 package build
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -22,7 +21,7 @@ func (p *Project) makeDraft(ctx context.Context, t *Target) error {
 	// Each reference is tried here, since the planner would stop at whichever fails first.
 	var problems problem.List
 	for _, use := range t.outline.Uses {
-		if _, err := p.resolve(ctx, use.Ref, use.Platform); err != nil {
+		if _, err := p.resolve(ctx, t.Spec, use.Ref, use.Platform); err != nil {
 			problems.Add(t.input.Errorf(use.Line, "%v", err))
 		}
 	}
@@ -30,12 +29,13 @@ func (p *Project) makeDraft(ctx context.Context, t *Target) error {
 		return problems
 	}
 
-	draft, err := plan.Build(ctx, t.input, p.draftBase)
+	draft, err := plan.Build(ctx, t.input, p.draftBases(t))
 	if err != nil {
 		return err
 	}
 	t.Draft = draft
 	t.secrets = map[string][]byte{}
+	t.ssh = map[string][]string{}
 
 	problems.Add(t.Spec.Caches.CheckStages(p.Spec.File, draft.Stages))
 	for _, n := range draft.Nodes() {
@@ -65,13 +65,12 @@ func (p *Project) obstacles(t *Target, n *plan.Node) []error {
 		errs = append(errs, p.readSecret(t, secret.ID, secret.Optional))
 	}
 
-	hasSSH := len(p.opts.SSH) > 0 || p.ws.Env.HasSSH
 	for _, m := range exec.GetMounts() {
 		if m.SecretOpt != nil {
 			errs = append(errs, p.readSecret(t, m.SecretOpt.ID, m.SecretOpt.Optional))
 		}
-		if m.SSHOpt != nil && !m.SSHOpt.Optional && !hasSSH {
-			errs = append(errs, fmt.Errorf("the step needs an SSH agent; give --ssh %s", cmp.Or(m.SSHOpt.ID, "default")))
+		if m.SSHOpt != nil {
+			errs = append(errs, p.forwardSSH(t, m.SSHOpt))
 		}
 	}
 	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })

@@ -63,11 +63,7 @@ func (r *Run) writeArchive(ctx context.Context, name string) (string, error) {
 		return "", nil
 	}
 
-	tags := r.project.tags[name]
-	if tags == nil {
-		tags = []string{name}
-	}
-
+	tags := r.project.localTags(name)
 	archive := workspace.ArchiveFile(name)
 	err := r.ws.Out.Create(archive, func(path string) error { return oci.WriteArchive(ctx, path, images, tags) })
 	if err != nil {

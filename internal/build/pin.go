@@ -86,8 +86,8 @@ func (p *Project) registryUses() ([]pinUse, *lockfile.Lock) {
 	lock := &lockfile.Lock{}
 	for _, t := range p.Targets {
 		for _, u := range t.outline.Uses {
-			_, replaced := p.standIn(u.Ref)
-			if key, ok := p.pins.Lock.Governing(u.Ref); ok && replaced {
+			s, _ := p.standInFor(t.Spec, u.Ref)
+			if key, ok := p.pins.Lock.Governing(s.replaces); ok && s.replaces != "" {
 				entry, _ := p.pins.Lock.Get(key)
 				lock.Set(key, entry)
 			}
@@ -101,8 +101,8 @@ func (p *Project) registryUses() ([]pinUse, *lockfile.Lock) {
 
 // registryUse gives the image of a registry that a use comes to, once it is replaced. It reports false if there is none.
 func (p *Project) registryUse(t *Target, u plan.Use) (pinUse, bool) {
-	s, replaced := p.standIn(u.Ref)
-	if s.local || p.projectImage(u.Ref) != nil {
+	s, replaced := p.standInFor(t.Spec, u.Ref)
+	if s.local || p.baseImage(t.Spec, u.Ref) != nil {
 		return pinUse{}, false
 	}
 

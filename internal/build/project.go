@@ -1,7 +1,6 @@
 package build
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/opencontainers/go-digest"
@@ -10,7 +9,6 @@ import (
 	"github.com/layerproof/layerproof/internal/build/why"
 	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image/seal"
-	"github.com/layerproof/layerproof/internal/limits"
 	"github.com/layerproof/layerproof/internal/plan"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/problem"
@@ -53,10 +51,14 @@ type Project struct {
 
 // ReadProject reads the project file and the options. It fails only if there is no file to go by. Mistakes in either
 // are kept for Prepare to report.
-func ReadProject(ws *workspace.Workspace, opts workspace.Options) (*Project, error) {
-	spec, err := project.Load(cmp.Or(ws.Env.Dir, "."), ws.Env.Path(opts.File))
+func ReadProject(ctx context.Context, ws *workspace.Workspace, opts workspace.Options) (*Project, error) {
+	spec, err := ws.Env.LoadProject(ctx, opts.File)
 	if spec == nil {
 		return nil, err
+	}
+
+	for _, note := range spec.Notes {
+		ws.Display.Notef("%s", note)
 	}
 
 	p := newProject(ws, spec, opts)
@@ -66,7 +68,7 @@ func ReadProject(ws *workspace.Workspace, opts workspace.Options) (*Project, err
 
 // LoadProject is ReadProject and Prepare in one.
 func LoadProject(ctx context.Context, ws *workspace.Workspace, opts workspace.Options) (*Project, error) {
-	p, err := ReadProject(ws, opts)
+	p, err := ReadProject(ctx, ws, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +106,7 @@ func (p *Project) Prepare(ctx context.Context) error {
 	var err error
 	p.tags, err = ParseTags(p.opts.Tags, p.selectedNames())
 	p.problems.Add(err)
+	p.addImportedTags()
 	p.since, err = p.readSince()
 	p.problems.Add(err)
 	p.compression, err = p.opts.ParseCompression()
@@ -135,7 +138,7 @@ func (p *Project) readDockerfile(ctx context.Context, t *Target) error {
 
 	path := p.Spec.Abs(name)
 	p.ws.Env.Source.File(path)
-	text, err := limits.ReadFile(path)
+	text, err := dockerfileText(t.Spec, path)
 	if err != nil {
 		return problem.At(name, 0, "cannot be read: %v", problem.Cause(err))
 	}
@@ -158,6 +161,7 @@ func (p *Project) readDockerfile(ctx context.Context, t *Target) error {
 		BuildPlatform: p.enginePlatform,
 		Args:          args,
 		Labels:        p.labels.forImage(t.Name, t.Spec.Labels),
+		Network:       networkModes[t.Spec.Imported.Network],
 	}
 	t.outline, err = plan.Survey(ctx, t.input)
 	return err

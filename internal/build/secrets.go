@@ -26,6 +26,11 @@ func (p *Project) readSecret(t *Target, id string, optional bool) error {
 		return nil
 	}
 
+	if source.Value != nil {
+		t.secrets[id] = []byte(*source.Value)
+		return nil
+	}
+
 	if source.File != "" {
 		env.Source.File(env.Path(source.File))
 		value, err := limits.ReadFile(env.Path(source.File))

@@ -25,6 +25,7 @@ type standIn struct {
 	local    bool           // ref is a path
 	folder   bool           // ref is a folder of plain files, which serves as a build context
 	fromFlag bool
+	replaces string // the reference that it was found for; empty for an imported image's named context
 }
 
 func (p *Project) readStandIns() {
@@ -100,8 +101,9 @@ func (p *Project) noteUnusedStandIns() {
 	unused := maps.Clone(p.standIns)
 	for _, t := range p.Targets {
 		for _, use := range t.outline.Uses {
-			tagged, _ := pins.WithoutDigest(use.Ref)
-			delete(unused, use.Ref)
+			s, _ := p.standInFor(t.Spec, use.Ref)
+			tagged, _ := pins.WithoutDigest(s.replaces)
+			delete(unused, s.replaces)
 			delete(unused, tagged)
 		}
 	}

@@ -23,8 +23,8 @@ type triggerSource func(ctx context.Context, t *Target, base plan.Use) []string
 // triggersUnder reads the triggers of the images that some pins select. It gives none for an image that cannot be
 // read, which is reported when the target is planned.
 func (p *Project) triggersUnder(resolver pins.Resolver) triggerSource {
-	return func(ctx context.Context, _ *Target, base plan.Use) []string {
-		s, replaced := p.standIn(base.Ref)
+	return func(ctx context.Context, t *Target, base plan.Use) []string {
+		s, replaced := p.standInFor(t.Spec, base.Ref)
 		if s.folder {
 			return nil
 		}
@@ -142,7 +142,7 @@ func (s surveyor) visit(ctx context.Context, img *project.Image, platform ocispe
 	chain = append(slices.Clip(chain), img.Name)
 	s.addNeeds(ctx, t, chain)
 	t.outline = t.outline.WithTriggers(func(base plan.Use) []string {
-		if p.projectImage(base.Ref) == nil {
+		if p.baseImage(t.Spec, base.Ref) == nil {
 			return s.outside(ctx, t, base)
 		}
 		if need := s.visitBase(ctx, t, base, chain); need != nil {
@@ -169,7 +169,7 @@ func (s surveyor) addNeeds(ctx context.Context, t *Target, chain []string) {
 // visitBase gives the target that a use means. It gives nil for an outside image, and after a mistake.
 func (s surveyor) visitBase(ctx context.Context, t *Target, use plan.Use, chain []string) *Target {
 	p := s.project
-	base := p.projectImage(use.Ref)
+	base := p.baseImage(t.Spec, use.Ref)
 	if base == nil {
 		return nil
 	}

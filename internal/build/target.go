@@ -30,6 +30,7 @@ type Target struct {
 	outline  plan.Outline
 	contract *contract.Contract
 	secrets  map[string][]byte
+	ssh      map[string][]string // the imported agents that its steps mount
 	inputs   workspace.Memo[map[string]string]
 }
 

@@ -104,7 +104,7 @@ func (r *Run) saltSteps(ctx context.Context, j *job) (err error) {
 	mustRun := map[*plan.Node]bool{}
 	for _, n := range j.plan.Nodes() {
 		afterRerun := slices.ContainsFunc(n.Inputs, func(input *plan.Node) bool { return mustRun[input] })
-		mustRun[n] = tr.edited == "" || slices.Contains(readers, n) || afterRerun || r.isRebuiltBase(n)
+		mustRun[n] = tr.edited == "" || slices.Contains(readers, n) || afterRerun || r.isRebuiltBase(j.target, n)
 	}
 	tr.rebuilt[j.target] = mustRun[j.plan.Root]
 
@@ -113,12 +113,12 @@ func (r *Run) saltSteps(ctx context.Context, j *job) (err error) {
 }
 
 // isRebuiltBase reports whether a node is an image of the project in which this trial ran some step.
-func (r *Run) isRebuiltBase(n *plan.Node) bool {
+func (r *Run) isRebuiltBase(t *Target, n *plan.Node) bool {
 	if n.Base == nil {
 		return false
 	}
 
-	img := r.project.projectImage(n.Base.Ref)
+	img := r.project.baseImage(t.Spec, n.Base.Ref)
 	return img != nil && r.trial.rebuilt[r.project.Target(img.Name, n.Base.Config.Platform)]
 }
 

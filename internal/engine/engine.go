@@ -48,6 +48,8 @@ type Build struct {
 	Name    string
 	Plan    *plan.Plan
 	Secrets map[string][]byte
+	// SSH has the sockets or key files to forward for each id, where the engine was given none. No path stands for the user's agent.
+	SSH     map[string][]string
 	Observe func(Event)
 	Sink    Sink
 	// Timed keeps the export from beginning before the last step has ended, so that it slows none of them.

@@ -25,6 +25,7 @@ type Input struct {
 	Args, Labels  map[string]string
 	Platform      ocispec.Platform
 	BuildPlatform ocispec.Platform
+	Network       pb.NetMode // of a RUN that names none
 }
 
 // Build makes the plan.
@@ -100,6 +101,7 @@ func (d *dockerfile) convert(ctx context.Context, bases *resolver) (converted co
 			BuildArgs:      maps.Clone(in.Args),
 			Labels:         in.Labels,
 			Target:         in.Target,
+			NetworkMode:    in.Network,
 			BuildPlatforms: []ocispec.Platform{in.BuildPlatform},
 		},
 		MainContext:    new(llb.Local(contextName)),

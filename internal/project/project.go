@@ -1,5 +1,6 @@
 // Package project reads the project file, layerproof.yaml, which lists the images and says how to build each. The
-// packages beneath it hold the rest of what users write: the cache settings, the lock file and the drafts of `init`.
+// packages beneath it hold the rest of what users write: the cache settings, the lock file, Compose and bake files, and the
+// drafts of `init`.
 package project
 
 import (
@@ -31,16 +32,20 @@ type Path = yamlfile.Located[string]
 // Project is a project file.
 type Project struct {
 	Name    string          `yaml:"name" doc:"What verdicts call the project. The default is its folder's name."`
-	Images  images          `yaml:"images,required" doc:"The images, by name. A FROM that names one is built on it."`
+	Import  []Import        `yaml:"import" doc:"Compose or bake files, each of whose builds becomes an image."`
+	Images  images          `yaml:"images" doc:"The images, by name. A FROM that names one is built on it. An entry adds to the imported image of its name."`
 	Replace map[string]Path `yaml:"replace" doc:"Stand-ins for references: an image of the project, a local image, a folder or another reference."`
 
 	Dir  string // absolute
 	File string // within Dir; empty for a lone Dockerfile
+
+	// Notes say what the user may not expect of the imports.
+	Notes []string
 }
 
 // Image is one image of a project.
 type Image struct {
-	Dockerfile Path                 `yaml:"dockerfile,required" doc:"The Dockerfile, relative to this file."`
+	Dockerfile Path                 `yaml:"dockerfile" doc:"The Dockerfile, relative to this file. Required, unless the image is imported."`
 	Context    Path                 `yaml:"context" doc:"The build context. The default is this file's folder."`
 	Target     string               `yaml:"target" doc:"The stage to build. The default is the last."`
 	Args       map[string]string    `yaml:"args" doc:"Build arguments."`
@@ -56,12 +61,19 @@ type Image struct {
 
 	Name string // its key under `images`
 	Line int    // of that key
+
+	Imported Imported
+
+	misspelled bool // its entry may lack `dockerfile` only through another mistake
 }
 
 // Secret says where a secret's value comes from.
 type Secret struct {
 	File string `yaml:"file" doc:"A file, relative to this one."`
 	Env  string `yaml:"env" doc:"An environment variable."`
+
+	// Value is that of the variable, where the .env file of an import sets it.
+	Value *string
 }
 
 // Validate implements yamlfile.Validator.
@@ -114,9 +126,6 @@ func (list *images) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node
 	if !d.Expect(key, n, yamlfile.Map) {
 		return
 	}
-	if len(n.Keys) == 0 {
-		d.Errorf(n.Line, "the project has no images; add one, such as `app: {dockerfile: Dockerfile}`")
-	}
 	if len(n.Keys) > limits.Images {
 		d.Errorf(n.Line, "the project has more than the limit of %d images; split it", limits.Images)
 		return
@@ -129,6 +138,7 @@ func (list *images) DecodeYAML(d *yamlfile.Decoder, key string, n *yamlfile.Node
 		}
 
 		d.Decode(k.Text, n.Items[i], img)
+		img.misspelled = mayMeanDockerfile(n.Items[i])
 		*list = append(*list, img)
 	}
 }
@@ -138,7 +148,7 @@ func (*images) Schema() yamlfile.Schema { return yamlfile.SchemaOf(map[string]Im
 
 // Schema gives the JSON Schema of a project file.
 func Schema() ([]byte, error) {
-	return yamlfile.DocumentSchema("Layerproof project", Version, Project{})
+	return yamlfile.DocumentSchema("Layerproof project", Version, Project{}, requireDockerfiles)
 }
 
 // Abs resolves a path of the project file.

@@ -38,6 +38,8 @@ type Environment struct {
 
 	// Variable looks up an environment variable.
 	Variable func(name string) (string, bool)
+	// Variables lists them all, as NAME=VALUE, for imported Compose and bake files. If it is nil, those see none.
+	Variables func() []string
 	// Proxy gives a proxy variable for RUN steps, by its upper-case name.
 	Proxy func(name string) string
 	// CABundle is the file of certificates for RUN steps to trust, unless the options name one.
@@ -70,6 +72,7 @@ func ProcessEnvironment() *Environment {
 	return &Environment{
 		Now:            time.Now,
 		Variable:       os.LookupEnv,
+		Variables:      os.Environ,
 		SecretVariable: os.LookupEnv,
 		CABundle:       cmp.Or(os.Getenv("SSL_CERT_FILE"), os.Getenv("NODE_EXTRA_CA_CERTS")),
 		Proxy: func(name string) string {
