@@ -18,12 +18,16 @@ func (m *Layerproof) SaveCaches(ctx context.Context) (*dagger.Directory, error) 
 	if err != nil {
 		return nil, err
 	}
-	return c.output()
+	return c.finishOutput()
 }
 
 // RestoreCaches fills the project's cache mounts from a folder that save-caches gave.
 // +cache="never"
-func (m *Layerproof) RestoreCaches(ctx context.Context, from *dagger.Directory) (string, error) {
+func (m *Layerproof) RestoreCaches(
+	ctx context.Context,
+	// The folder that save-caches gave.
+	from *dagger.Directory,
+) (string, error) {
 	c := m.beginProject(ctx, nil)
 	dir := c.folder("saved", from)
 	n, err := runPipeline(c, func() (int64, error) { return pipeline.RestoreMounts(ctx, dir, c.opts) })
@@ -38,7 +42,9 @@ func (m *Layerproof) DiscardCaches(ctx context.Context) (string, error) {
 	return "discarded " + units.Bytes(n) + "\n", err
 }
 
-// ClearCache empties Layerproof's own cache of sealed layers and their indexes. The engine's cache of steps stays.
+// ClearCache empties Layerproof's own cache of sealed layers and their indexes.
+//
+// The engine's cache of steps stays.
 // +cache="never"
 func (m *Layerproof) ClearCache(ctx context.Context) (string, error) {
 	c := m.begin(ctx)

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"path/filepath"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
@@ -9,7 +11,7 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// Compare builds two sides repeatedly, and compares their sizes and times. It fails if a gate fires.
+// Compare builds two sides repeatedly, compares their sizes and times, and fails if a gate fires.
 // +cache="never"
 func (m *Layerproof) Compare(
 	ctx context.Context,
@@ -54,27 +56,95 @@ func (m *Layerproof) Compare(
 	// Give the result whatever the verdict, which is then for the caller to read.
 	// +optional
 	lenient bool,
+	// A branch, a tag or a whole commit id of the repository in --a, to build in place of its files.
+	// +optional
+	aRef string,
+	// The same for B.
+	// +optional
+	bRef string,
 ) (string, error) {
-	if b != nil {
-		m.Source = b
-	}
-	c := m.beginProject(ctx, images)
-	sourceA := filepath.Join(c.folder("a", a), m.Settings.File)
+	c, opts := m.beginCompare(ctx, images, side{a, aRef, aBuildArg, aCaches}, side{b, bRef, bBuildArg, bCaches})
+	opts.Mode = mode
+	opts.Edit = edit
+	opts.Runs = runs
+	opts.MaxSizeIncrease = maxSizeIncrease
+	opts.MaxTimeIncrease = maxTimeIncrease
 
-	opts := pipeline.CompareOptions{
-		Options:         c.opts,
-		A:               pipeline.Side{Name: "A", Source: sourceA, BuildArgs: aBuildArg, NoCaches: c.isOff(aCaches)},
-		B:               pipeline.Side{Name: "B", BuildArgs: bBuildArg, NoCaches: c.isOff(bCaches)},
-		Mode:            mode,
-		Edit:            edit,
-		Runs:            runs,
-		MaxSizeIncrease: maxSizeIncrease,
-		MaxTimeIncrease: maxTimeIncrease,
-	}
 	return runAndRender(c, format, lenient, func() (*report.Comparison, error) { return pipeline.Compare(ctx, opts) })
 }
 
-// Repro builds twice from cold. It fails if the digests differ, and says why they do.
+// side is one of the two things compared. Without a folder it is the source.
+type side struct {
+	folder    *dagger.Directory
+	ref       string
+	buildArgs []string
+	caches    string
+}
+
+// beginCompare prepares what Compare and Comparison share.
+func (m *Layerproof) beginCompare(ctx context.Context, images []string, a, b side) (*call, pipeline.CompareOptions) {
+	// B's folder is the call's project, so that a comparison of two folders needs no other.
+	ofB := *m
+	if b.folder != nil {
+		ofB.Source = b.folder
+	}
+	c := ofB.beginProject(ctx, images)
+
+	opts := pipeline.CompareOptions{
+		A: pipeline.Side{Name: cmp.Or(a.ref, "A"), BuildArgs: a.buildArgs, NoCaches: c.isOff(a.caches)},
+		B: pipeline.Side{Name: cmp.Or(b.ref, "B"), BuildArgs: b.buildArgs, NoCaches: c.isOff(b.caches)},
+	}
+	if a.folder != nil || a.ref != "" || b.folder != nil {
+		opts.A.Source = m.projectOfSide(c, "a", a)
+	}
+	if b.ref != "" {
+		opts.B.Source = m.projectOfSide(c, "b", b)
+	}
+
+	opts.Options = c.opts
+	return c, opts
+}
+
+// projectOfSide copies a side into the call's folder, and gives the path of its project.
+func (m *Layerproof) projectOfSide(c *call, name string, s side) string {
+	root, within := s.folder, ""
+	if root == nil {
+		var err error
+		root, within, err = m.repository(c.ctx)
+		c.fail(err)
+	}
+	if s.ref != "" && c.err == nil {
+		var err error
+		root, err = checkOut(c.ctx, root, s.ref)
+		c.fail(err)
+	}
+	return filepath.Join(c.folder(name, root), within, m.Settings.File)
+}
+
+// repository gives the top folder of the source, and the path of the project's folder within it.
+func (m *Layerproof) repository(ctx context.Context) (*dagger.Directory, string, error) {
+	source, err := m.project(ctx)
+	return source, "", err
+}
+
+// checkOut gives the files of a revision. They come with the repository's .git, as those of a working tree do.
+func checkOut(ctx context.Context, repository *dagger.Directory, ref string) (*dagger.Directory, error) {
+	isRepository, err := repository.Exists(ctx, ".git", dagger.DirectoryExistsOpts{ExpectedType: dagger.ExistsTypeDirectoryType})
+	if err != nil {
+		return nil, err
+	}
+	if !isRepository {
+		return nil, fmt.Errorf("%s cannot be found, since the folder has no .git folder; give the top of the repository, and its project with --file", ref)
+	}
+
+	tree, err := repository.AsGit().Ref(ref).Tree(dagger.GitRefTreeOpts{DiscardGitDir: true}).Sync(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be checked out: %w; give a branch, a tag or a whole commit id, and in a shallow clone fetch it first", ref, err)
+	}
+	return tree.WithDirectory(".git", repository.Directory(".git")), nil
+}
+
+// Repro builds twice from cold, and fails with the reason if the digests differ.
 // +cache="never"
 func (m *Layerproof) Repro(
 	ctx context.Context,

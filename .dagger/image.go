@@ -10,9 +10,13 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-const imageFlags = "--container, --archive and --ref"
+const (
+	imageFlags  = "--container, --archive and --ref"
+	imageFlagsA = "--a-container, --a-archive and --a-ref"
+	imageFlagsB = "--b-container, --b-archive and --b-ref"
+)
 
-// Verify checks an image that was built elsewhere. It fails if the contract is broken.
+// Verify checks an image that was built elsewhere, and fails if it breaks the contract.
 // +cache="never"
 func (m *Layerproof) Verify(
 	ctx context.Context,
@@ -35,19 +39,32 @@ func (m *Layerproof) Verify(
 	// +default="text"
 	format string,
 ) (string, error) {
-	if (contract == nil) == (contractPath == "") {
-		return "", errors.New("give exactly one of --contract and --contract-path")
-	}
+	c, command := m.beginVerify(ctx, outsideImage{container, archive, ref}, contract, contractPath)
+	return runAndRender(c, format, false, command)
+}
 
+// outsideImage is an image from elsewhere, in whichever of its three forms it was given.
+type outsideImage struct {
+	container *dagger.Container
+	archive   *dagger.File
+	ref       string
+}
+
+// beginVerify prepares what Verify and Verification share.
+func (m *Layerproof) beginVerify(ctx context.Context, given outsideImage, contract *dagger.File, contractPath string) (*call, func() (*report.Run, error)) {
 	// Reports name the contract as it was given, so its path stays relative, and starts from dir.
 	var c *call
 	var dir string
-	if contract != nil {
+	switch {
+	case (contract == nil) == (contractPath == ""):
+		c = m.begin(ctx)
+		c.fail(errors.New("give exactly one of --contract and --contract-path"))
+	case contract != nil:
 		c = m.begin(ctx)
 		path := c.file(contract)
 		dir = filepath.Dir(path)
 		contractPath = filepath.Base(path)
-	} else {
+	default:
 		c = m.beginProject(ctx, nil)
 		dir = filepath.Join(c.dir, sourceFolder)
 		if m.Settings.File == "" {
@@ -55,11 +72,11 @@ func (m *Layerproof) Verify(
 		}
 	}
 
-	image := c.image(imageFlags, container, archive, ref)
-	return runAndRender(c, format, false, func() (*report.Run, error) {
+	image := c.image(imageFlags, given.container, given.archive, given.ref)
+	return c, func() (*report.Run, error) {
 		c.opts.Environment.Dir = dir
 		return pipeline.Check(ctx, image, contractPath, c.opts)
-	})
+	}
 }
 
 // Size shows an image's sizes by layer and by folder, and where the hidden bytes are.
@@ -89,20 +106,26 @@ func (m *Layerproof) Size(
 	})
 }
 
-// Diff shows what differs between two images. It fails if anything does.
+// Diff shows what differs between two images, and fails if anything does.
 // +cache="never"
 func (m *Layerproof) Diff(
 	ctx context.Context,
+	// The first image, as a Container.
 	// +optional
 	aContainer *dagger.Container,
+	// The first image, as an OCI or `docker save` archive.
 	// +optional
 	aArchive *dagger.File,
+	// The first image, as a registry reference.
 	// +optional
 	aRef string,
+	// The second image, as a Container.
 	// +optional
 	bContainer *dagger.Container,
+	// The second image, as an OCI or `docker save` archive.
 	// +optional
 	bArchive *dagger.File,
+	// The second image, as a registry reference.
 	// +optional
 	bRef string,
 	// Count file times as differences.
@@ -122,15 +145,17 @@ func (m *Layerproof) Diff(
 	lenient bool,
 ) (string, error) {
 	c := m.begin(ctx)
-	a := c.image("--a-container, --a-archive and --a-ref", aContainer, aArchive, aRef)
-	b := c.image("--b-container, --b-archive and --b-ref", bContainer, bArchive, bRef)
+	a := c.image(imageFlagsA, aContainer, aArchive, aRef)
+	b := c.image(imageFlagsB, bContainer, bArchive, bRef)
 	return runAndRender(c, format, lenient, func() (*report.Diff, error) {
 		return pipeline.Diff(ctx, a, b, pipeline.DiffOptions{Options: c.opts, Times: times, Layers: layers, Ignore: ignore})
 	})
 }
 
-// Prune gives a folder with the image written again without its hidden bytes, as images/pruned.tar, and prune.json.
-// +cache="never"
+// Prune writes an image again without its hidden bytes.
+//
+// The folder that it gives has images/pruned.tar and prune.json.
+// +cache="session"
 func (m *Layerproof) Prune(
 	ctx context.Context,
 	// The image, as a Container.
@@ -155,5 +180,5 @@ func (m *Layerproof) Prune(
 	if err != nil {
 		return nil, err
 	}
-	return c.output()
+	return c.finishOutput()
 }

@@ -1,6 +1,6 @@
-// Build Dockerfiles with caches on mounts, prove contracts on the images, and report time and bytes for each line.
+// Layerproof builds Dockerfiles, proves contracts on the images, and reports time and bytes for each line.
 //
-// Layerproof takes a project of ordinary Dockerfiles, in which one image may be built on another without a registry.
+// It takes a project of ordinary Dockerfiles, in which one image may be built on another without a registry.
 // Start with `dagger call --source . check`.
 package main
 
@@ -18,6 +18,8 @@ type Layerproof struct {
 	// +private
 	Workspace *dagger.Workspace
 	// +private
+	WorkspaceClient string
+	// +private
 	Source *dagger.Directory
 	// +private
 	Settings Settings
@@ -26,6 +28,8 @@ type Layerproof struct {
 	// +private
 	CABundle *dagger.File
 	// +private
+	Baseline *dagger.File
+	// +private
 	SSH *dagger.Socket
 	// +private
 	RegistryConfig *dagger.Secret
@@ -33,31 +37,27 @@ type Layerproof struct {
 	Secrets []NamedSecret
 	// +private
 	Services []NamedService
+	// +private
+	Bases []GivenBase
+	// +private
+	Images []GivenImage
+	// +private
+	Logins []RegistryLogin
 }
 
 // Settings are the constructor's plain arguments.
 type Settings struct {
 	File, Caches, Compression                                string
 	Platforms, Replace, BuildArgs, Labels, Tags, Vars, Allow []string
-	Proxy                                                    []string
+	Proxy, Since                                             []string
 	Locked, Rebuild, KeepFailed                              bool
 }
 
-// NamedSecret is a secret and the id that Dockerfiles know it by.
-type NamedSecret struct {
-	Name  string
-	Value *dagger.Secret
-}
-
-// NamedService is a service and the address that it stands at.
-type NamedService struct {
-	Address string
-	Service *dagger.Service
-}
-
 // New takes the project and the settings that every function shares.
+// +cache="session"
 func New(
-	// The caller's workspace, which Dagger fills in.
+	ctx context.Context,
+	// The caller's workspace, which Dagger fills in. From Dagger 1.0 on, another module has to pass it.
 	// +optional
 	ws *dagger.Workspace,
 	// The project's folder. The default is the caller's workspace, or its images/ if only that has a project file.
@@ -118,14 +118,20 @@ func New(
 	// The content of Docker's config.json, with the credentials for registries.
 	// +optional
 	registryConfig *dagger.Secret,
-) *Layerproof {
-	return &Layerproof{
-		Workspace:      ws,
+	// The release that users already have, as [NAME=]IMAGE. IMAGE is a reference, or a path in the stand-ins.
+	// +optional
+	since []string,
+	// The report.json of an earlier run, to say why each step ran again.
+	// +optional
+	baseline *dagger.File,
+) (*Layerproof, error) {
+	m := &Layerproof{
 		Source:         source,
 		StandIns:       standIns,
 		CABundle:       caBundle,
 		SSH:            ssh,
 		RegistryConfig: registryConfig,
+		Baseline:       baseline,
 		Settings: Settings{
 			File:        file,
 			Caches:      caches,
@@ -138,32 +144,16 @@ func New(
 			Vars:        vars,
 			Allow:       allow,
 			Proxy:       proxy,
+			Since:       since,
 			Locked:      locked,
 			Rebuild:     rebuild,
 			KeepFailed:  keepFailed,
 		},
 	}
-}
-
-// WithSecret gives RUN steps a secret.
-func (m *Layerproof) WithSecret(
-	// The id that the Dockerfile mounts, or the variable that the project file names for it.
-	name string,
-	value *dagger.Secret,
-) *Layerproof {
-	m.Secrets = append(m.Secrets, NamedSecret{Name: name, Value: value})
-	return m
-}
-
-// WithService puts a service, such as a registry, at an address. Registries and ADD reach it there, and so do RUN steps
-// and probes unless the address is on loopback.
-func (m *Layerproof) WithService(
-	// HOST:PORT, such as localhost:5000.
-	address string,
-	service *dagger.Service,
-) *Layerproof {
-	m.Services = append(m.Services, NamedService{Address: address, Service: service})
-	return m
+	if ws == nil {
+		return m, nil
+	}
+	return m, m.keepWorkspace(ctx, ws)
 }
 
 // project gives the source. Without one it looks in the caller's workspace and never in this module's, so that nobody
@@ -172,19 +162,20 @@ func (m *Layerproof) project(ctx context.Context) (*dagger.Directory, error) {
 	if m.Source != nil {
 		return m.Source, nil
 	}
-	if m.Workspace == nil {
+	ws := m.workspace()
+	if ws == nil {
 		return nil, errors.New("no project was given; name its folder with --source")
 	}
 
 	nested := "images/" + project.DefaultFile
-	candidates := m.Workspace.Directory(".", dagger.WorkspaceDirectoryOpts{Include: []string{project.DefaultFile, nested}})
+	candidates := ws.Directory(".", dagger.WorkspaceDirectoryOpts{Include: []string{project.DefaultFile, nested}})
 	found, err := candidates.Glob(ctx, "**/"+project.DefaultFile)
 	if err != nil {
 		return nil, err
 	}
 
 	if m.Settings.File == "" && len(found) == 1 && found[0] == nested {
-		return m.Workspace.Directory("images"), nil
+		return ws.Directory("images"), nil
 	}
-	return m.Workspace.Directory("."), nil
+	return ws.Directory("."), nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -11,13 +10,11 @@ import (
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/output"
-	"github.com/layerproof/layerproof/internal/project"
-	"github.com/layerproof/layerproof/internal/project/lockfile"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
 
-// Check builds the project's images and checks their contracts. It fails if one is broken.
+// Check builds the project's images, and fails unless they meet their contracts.
 // +check
 // +cache="never"
 func (m *Layerproof) Check(
@@ -33,33 +30,26 @@ func (m *Layerproof) Check(
 	return runAndRender(c, format, false, func() (*report.Run, error) { return pipeline.Run(ctx, c.opts) })
 }
 
-// Report builds and checks like check, and gives the output folder whatever the verdict: the reports, logs and archives.
-// +cache="never"
+// Report builds and checks the images, and gives the reports, logs and archives whatever the verdict.
+// +cache="session"
 func (m *Layerproof) Report(
 	ctx context.Context,
 	// The images to build, along with their bases. The default is all.
 	// +optional
 	images []string,
 ) (*dagger.Directory, error) {
-	c := m.beginProject(ctx, images)
-	c.addOutput()
-
-	text, err := runAndRender(c, "text", true, func() (*report.Run, error) { return pipeline.Run(ctx, c.opts) })
+	run, err := m.Run(ctx, images)
 	if err != nil {
 		return nil, err
 	}
-
-	if _, err := os.Stat(c.opts.Out); err != nil {
-		return nil, errors.New(text) // there was no project to report on
-	}
-	if _, err := os.Stdout.WriteString(text); err != nil {
-		return nil, err
-	}
-	return c.output()
+	return run.Report()
 }
 
 // Build gives one image as a Container, once it has met its contract.
-// +cache="never"
+//
+// The Container has the checked files and settings. Dagger packs it anew when it is exported or published, so its
+// history and digests differ. For the checked bytes, use `run image archive`, `run publish` or `publish`.
+// +cache="session"
 func (m *Layerproof) Build(
 	ctx context.Context,
 	// The image. A project of one image needs no name.
@@ -78,9 +68,13 @@ func (m *Layerproof) Build(
 		return nil, err
 	}
 
+	// Of the output folder, only this archive goes to the engine.
 	archive := c.home.file(filepath.Join(c.opts.Out, built.Archive))
-	container := dag.Container(dagger.ContainerOpts{Platform: dagger.Platform(built.Platform)})
-	return container.Import(archive).Sync(ctx)
+	container, err := importImage(archive, built.Platform).Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return container, os.RemoveAll(c.dir)
 }
 
 // Plan shows each image's bases, steps and cache mounts, and builds nothing.
@@ -98,42 +92,7 @@ func (m *Layerproof) Plan(
 	return runAndRender(c, format, false, func() (*report.Plan, error) { return pipeline.Plan(ctx, c.opts) })
 }
 
-// Pin gives layerproof.lock, which ties each outside image to its digests. Export it beside the project file.
-// +cache="never"
-func (m *Layerproof) Pin(
-	ctx context.Context,
-	// Move pins to what their tags mean today.
-	// +optional
-	update bool,
-	// The pins to move. The default is all.
-	// +optional
-	refs []string,
-	// Change nothing, and fail if the lock file does not match the Dockerfiles.
-	// +optional
-	check bool,
-) (*dagger.File, error) {
-	c := m.beginProject(ctx, nil)
-	_, err := runAndRender(c, "text", false, func() (*report.Pins, error) {
-		return pipeline.Pin(ctx, pipeline.PinOptions{Options: c.opts, Update: update, Refs: refs, Check: check})
-	})
-	if err != nil {
-		return nil, err
-	}
-
-	spec, err := project.Load(".", c.opts.File)
-	if err != nil {
-		return nil, err
-	}
-	lock, err := os.ReadFile(spec.Abs(lockfile.File))
-	if errors.Is(err, os.ErrNotExist) {
-		lock = new(lockfile.Lock).Text() // a project without outside images needs none
-	} else if err != nil {
-		return nil, err
-	}
-	return dag.File(lockfile.File, string(lock)), nil
-}
-
-// Publish builds and checks like check, and pushes the checked bytes if every image passed.
+// Publish builds and checks the images, and pushes the checked bytes if every one passed.
 // +cache="never"
 func (m *Layerproof) Publish(
 	ctx context.Context,
@@ -208,6 +167,7 @@ func (m *Layerproof) draftContract(ctx context.Context, archive *dagger.File) (*
 // Render prints a report.json or a compare.json in another format.
 func (m *Layerproof) Render(
 	ctx context.Context,
+	// The file to print, from an output folder.
 	report *dagger.File,
 	// What to print: text, markdown, summary (for a job summary), html or github (annotations).
 	// +default="text"

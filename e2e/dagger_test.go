@@ -45,7 +45,7 @@ func TestCheckGivesAVerdictAndBuildGivesAContainer(t *testing.T) {
 	assert.Equal(t, "their note\n", p.exits(0, p.call("build", "file", "--path=/note", "contents")).stdout)
 	assert.Equal(t, "set", p.exits(0, p.call("build", "--name=app", "env-variable", "--name=MARK")).stdout)
 	script := "$(" + repository + " --source . | build)"
-	assert.Contains(t, p.must("dagger", "--silent", "--no-mod", "-c", repository+" | verify --contract contract.yaml --container "+script), "1 check passed")
+	assert.Contains(t, p.must("dagger", "--silent", "-M", "-c", repository+" | verify --contract contract.yaml --container "+script), "1 check passed")
 
 	p.put("note", "another")
 	for _, function := range []string{"check", "build"} {
@@ -60,9 +60,9 @@ func TestNobodyGetsAVerdictOnOurImagesInPlaceOfTheirs(t *testing.T) {
 	t.Parallel()
 	p := daggerProject(t, "")
 	p.must("git", "init", "-q")
-	assert.Contains(t, p.exits(1, p.exec("dagger", "--silent", "--mod", repository, "call", "plan")).stderr, "neither a layerproof.yaml nor a Dockerfile")
+	assert.Contains(t, p.exits(1, p.exec("dagger", "--silent", "-m", repository, "call", "plan")).stderr, "neither a layerproof.yaml nor a Dockerfile")
 	p.write(strangersProject)
-	assert.Contains(t, p.must("dagger", "--silent", "--mod", repository, "call", "check"), "PASS theirs")
+	assert.Contains(t, p.must("dagger", "--silent", "-m", repository, "call", "check"), "PASS theirs")
 
 	// Dagger takes a local dependency only from within the repository.
 	p.must("sh", "-ec", `mkdir -p vendor/layerproof && cd "$0" && cp -r dagger.json .dagger go.mod go.sum internal pipeline report "$OLDPWD/vendor/layerproof"`, repository)
@@ -74,13 +74,14 @@ func TestNobodyGetsAVerdictOnOurImagesInPlaceOfTheirs(t *testing.T) {
 	p.put("note", "their note")
 
 	p.must("dagger", "--silent", "init", "--sdk=go", "--name=caller", "--source=caller", "caller")
-	p.must("dagger", "--silent", "--mod=caller", "install", "./vendor/layerproof")
+	p.must("dagger", "--silent", "-m", "caller", "install", "./vendor/layerproof")
 	p.write(`
 -- caller/main.go --
 package main
 
 import (
 	"context"
+	"fmt"
 
 	"dagger/caller/internal/dagger"
 )
@@ -90,8 +91,39 @@ type Caller struct{}
 func (*Caller) Note(ctx context.Context, project *dagger.Directory) (string, error) {
 	return dag.Layerproof(dagger.LayerproofOpts{Source: project}).Build().File("/note").Contents(ctx)
 }
+
+// Runs reads each result three times, and counts the different answers.
+func (*Caller) Runs(ctx context.Context, project *dagger.Directory) (string, error) {
+	var counts []int
+	for _, module := range []*dagger.Layerproof{
+		dag.Layerproof(dagger.LayerproofOpts{Source: project}),
+		dag.Layerproof(),
+		dag.Layerproof().WithSecret("unused", dag.SetSecret("unused", "value")).WithImage(project),
+	} {
+		folder, container, run := module.Report(), module.Build(), module.Run()
+		reports, containers, times := map[string]bool{}, map[dagger.ID]bool{}, map[float64]bool{}
+		for range 3 {
+			report, err := folder.File("report.json").Contents(ctx)
+			if err != nil {
+				return "", err
+			}
+			id, err := container.ID(ctx)
+			if err != nil {
+				return "", err
+			}
+			seconds, err := run.Seconds(ctx)
+			if err != nil {
+				return "", err
+			}
+			reports[report], containers[id], times[seconds] = true, true, true
+		}
+		counts = append(counts, len(reports), len(containers), len(times))
+	}
+	return fmt.Sprint(counts), nil
+}
 `)
-	assert.Equal(t, "their note", p.must("dagger", "--silent", "--mod=caller", "call", "note", "--project=."))
+	assert.Equal(t, "their note", p.must("dagger", "--silent", "-m", "caller", "call", "note", "--project=."))
+	assert.Equal(t, "[1 1 1 1 1 1 1 1 1]", p.must("dagger", "--silent", "-m", "caller", "call", "runs", "--project=."))
 }
 
 func TestTheShippedProjectPassesOnBothEnginesAndTheirImagesAgree(t *testing.T) {

@@ -30,6 +30,17 @@ func Locate(replace []string, dir string) []string {
 	return located
 }
 
+// LocateSince does so for each [NAME=]IMAGE.
+func LocateSince(since []string, dir string) []string {
+	located := Locate(since, dir)
+	for i, text := range located {
+		if isIn(dir, text) {
+			located[i] = filepath.Join(dir, text)
+		}
+	}
+	return located
+}
+
 // isIn reports whether a stand-in's value names something in dir.
 func isIn(dir, value string) bool {
 	if !filepath.IsLocal(value) {
