@@ -65,6 +65,8 @@ type Environment struct {
 	ProjectName func(dir string) string
 	// TraceChecks is called before an image is held to a contract, and what it gives is called with the verdicts. It may be nil.
 	TraceChecks func(ctx context.Context, title string) (context.Context, func([]report.Check))
+	// Reword changes the messages in a document of package report before it is stored. It may be nil.
+	Reword func(document any)
 }
 
 // ProcessEnvironment gives the surroundings of this process.

@@ -56,7 +56,7 @@ func (w *Workspace) FinishRun(ctx context.Context, result *report.Run) error {
 		return nil
 	}
 
-	if err := writeReports(w.Out, RunReportName, result); err != nil {
+	if err := w.writeReports(w.Out, RunReportName, result); err != nil {
 		return err
 	}
 	return w.Out.Commit(result.Status() != report.Error)
@@ -94,7 +94,7 @@ func (w *Workspace) AddReport(ctx context.Context, name string, document any, ex
 				return err
 			}
 		}
-		return writeReports(dir, name, document)
+		return w.writeReports(dir, name, document)
 	})
 }
 
@@ -103,7 +103,11 @@ func (w *Workspace) noteWaiting() {
 }
 
 // writeReports writes a document in each format that it has.
-func writeReports(dir *outdir.Dir, name string, document any) error {
+func (w *Workspace) writeReports(dir *outdir.Dir, name string, document any) error {
+	if w.Env.Reword != nil {
+		w.Env.Reword(document)
+	}
+
 	for _, format := range fileFormats(document) {
 		err := dir.Write(reportFile(name, format), func(out io.Writer) error { return output.Write(out, format, document) })
 		if err != nil {
