@@ -64,6 +64,14 @@ func (e *Engine) build(ctx context.Context, b engine.Build, x *exporter) (export
 	opt.CacheImports = caches.imports
 	opt.CacheExports = caches.exports
 
+	if len(b.SSH) > 0 {
+		agents, err := importedAgents(b.SSH)
+		if err != nil {
+			return export, err
+		}
+		opt.Session = append(opt.Session, agents)
+	}
+
 	w := newWatcher(b, x)
 	statuses := make(chan *client.SolveStatus, 4) // each can hold a megabyte of output
 	var watching sync.WaitGroup

@@ -1,5 +1,5 @@
 // Package buildkit is the engine behind the command line. It sends graphs to a BuildKit daemon, follows their progress
-// and receives their layers. The daemon is the one at BUILDKIT_HOST, or else a private one that it starts itself.
+// and receives their layers. The daemon is one at a given address, a private one that it starts itself, or one in Docker.
 package buildkit
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/containerd/containerd/v2/core/content"
@@ -31,8 +32,18 @@ import (
 
 // Options say which daemon to use, and how.
 type Options struct {
-	Host   string // the default is BUILDKIT_HOST, and without that a private daemon
+	// Choice is Auto if it is empty.
+	Choice Choice
+	// Host is the address of a remote daemon, and TLSDir has the certificates for it.
+	Host   string
 	TLSDir string
+	// PrivateDir is the private daemon's folder. The default is within the cache.
+	PrivateDir string
+	// Docker is nil for a front door that has no client for it.
+	Docker Docker
+	// ConfigFile is a buildkitd.toml for the daemons that we start, or "".
+	ConfigFile string
+
 	// SSH, CacheFrom and CacheTo are in the syntax of buildx.
 	SSH, CacheFrom, CacheTo []string
 	Allow                   []string
@@ -50,11 +61,12 @@ type Engine struct {
 	// id keeps the daemon from sharing a context with another client's build.
 	id string
 
-	connecting sync.Once
-	failure    error
-	client     *client.Client
-	daemon     *Daemon
-	platform   ocispec.Platform
+	connecting  sync.Once
+	failure     error
+	client      *client.Client
+	daemon      *Daemon
+	platform    ocispec.Platform
+	description string
 
 	helperMu  sync.Mutex
 	helperDir string
@@ -70,7 +82,11 @@ const (
 
 // New checks the options, and starts nothing.
 func New(cache *blobcache.Store, opts Options) (*Engine, error) {
-	opts.Host = cmp.Or(opts.Host, os.Getenv("BUILDKIT_HOST"))
+	opts.Choice = cmp.Or(opts.Choice, Auto)
+	opts.PrivateDir = cmp.Or(opts.PrivateDir, filepath.Join(cache.Dir(), "buildkit"))
+	if err := checkChoice(opts); err != nil {
+		return nil, err
+	}
 
 	images, err := local.NewStore(cache.Dir())
 	if err != nil {
@@ -114,14 +130,20 @@ func (*Engine) Traits() engine.Traits {
 	return engine.Traits{Name: "buildkit", MountRoot: mountRoot, Refuses: func(*plan.Node) string { return "" }}
 }
 
-// Platform implements engine.Engine. It starts no daemon, since a private one runs on this machine.
+// Platform implements engine.Engine. It starts no daemon, so that a plan can be made without one.
 func (e *Engine) Platform(ctx context.Context) (ocispec.Platform, error) {
-	if e.opts.Host == "" {
+	choice, _ := e.choose(ctx) // without an engine, the plan is for this machine
+
+	switch {
+	case choice == Remote:
+		err := e.Connect(ctx)
+		return e.platform, err
+	case choice.isDocker():
+		info, err := e.opts.Docker.Info(ctx)
+		return linuxOn(info.Architecture), err
+	default:
 		return linuxOn(platforms.DefaultSpec().Architecture), nil
 	}
-
-	err := e.Connect(ctx)
-	return e.platform, err
 }
 
 func linuxOn(architecture string) ocispec.Platform {

@@ -16,6 +16,7 @@ import (
 	_ "github.com/moby/buildkit/client/connhelper/npipe"
 	_ "github.com/moby/buildkit/client/connhelper/podmancontainer"
 	_ "github.com/moby/buildkit/client/connhelper/ssh"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 )
 
 // Connect implements engine.Engine. It tries once, and later calls give the same result.
@@ -25,37 +26,76 @@ func (e *Engine) Connect(ctx context.Context) error {
 }
 
 func (e *Engine) connect(ctx context.Context) error {
-	if e.opts.Host == "" {
-		return e.connectPrivate(ctx)
+	choice, err := e.choose(ctx)
+	if err != nil {
+		return err
 	}
 
-	if err := e.dial(ctx, e.opts.Host); err != nil {
-		return fmt.Errorf("connect to BuildKit at %s: %w; start that daemon, or unset BUILDKIT_HOST to use a private one", e.opts.Host, err)
+	switch choice {
+	case Remote:
+		e.description, err = e.connectRemote(ctx)
+	case Private:
+		e.description, err = e.connectPrivate(ctx)
+	default:
+		e.description, err = e.connectDocker(ctx, choice)
 	}
+	if err != nil {
+		return err
+	}
+
+	e.opts.Notify("engine: " + e.description)
 	return nil
 }
 
-func (e *Engine) connectPrivate(ctx context.Context) error {
-	dir := daemonDir(e.store)
-	daemon, err := StartDaemon(ctx, dir, func() {
+// Describe connects, and gives the words for the daemon and the platforms whose programs its machine can run.
+func (e *Engine) Describe(ctx context.Context) (string, []ocispec.Platform, error) {
+	if err := e.Connect(ctx); err != nil {
+		return "", nil, err
+	}
+
+	workers, err := e.client.ListWorkers(ctx)
+	if err != nil {
+		return "", nil, e.explain(ctx, err)
+	}
+
+	var runs []ocispec.Platform
+	for _, worker := range workers {
+		runs = append(runs, worker.Platforms...)
+	}
+	return e.description, runs, nil
+}
+
+func (e *Engine) connectRemote(ctx context.Context) (string, error) {
+	options, err := tlsOptions(e.opts.TLSDir, e.opts.Host)
+	if err == nil {
+		err = e.dial(ctx, e.opts.Host, options...)
+	}
+	if err != nil {
+		return "", fmt.Errorf("connect to BuildKit at %s: %w; start that daemon, or unset BUILDKIT_HOST to use a private one or Docker", e.opts.Host, err)
+	}
+	return "BuildKit at " + e.opts.Host, nil
+}
+
+func (e *Engine) connectPrivate(ctx context.Context) (string, error) {
+	dir := e.opts.PrivateDir
+	daemon, err := startDaemon(ctx, dir, e.opts.ConfigFile, func() {
 		e.opts.Notify("waiting for another run, which is using the private buildkitd")
 	})
 	if err != nil {
-		return err
+		return "", err
 	}
 	e.daemon = daemon
 
 	if err := e.dial(ctx, daemon.Address); err != nil {
-		return privateFault(dir, "ended as it started", exitReason(dir))
+		return "", privateFault(dir, "ended as it started", exitReason(dir))
 	}
-	return nil
+	return "a private buildkitd", nil
 }
 
 // dial makes the client, and asks the daemon for its platform. That is also the first sign that it is there.
-func (e *Engine) dial(ctx context.Context, address string) error {
-	options, err := tlsOptions(e.opts.TLSDir, address)
-	if err != nil {
-		return err
+func (e *Engine) dial(ctx context.Context, address string, options ...client.ClientOpt) (err error) {
+	if e.client != nil {
+		_ = e.client.Close() // that of Docker's built-in builder, which was turned down
 	}
 	e.client, err = client.New(ctx, address, options...)
 	if err != nil {

@@ -1,6 +1,7 @@
 package buildkit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,30 +14,36 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 )
 
 // Daemon is a private buildkitd: one that Layerproof starts for a run, and stops after it.
 type Daemon struct {
 	Address string
 
+	config    string
 	cmd       *exec.Cmd
 	exited    chan struct{}
 	lock      *flock.Flock
 	socketDir string
 }
 
-// StartDaemon starts a buildkitd whose state is in dir. Only one can use that state, so it waits for any other, and
-// calls waiting if it must.
-func StartDaemon(ctx context.Context, dir string, waiting func()) (*Daemon, error) {
+// CheckPrivate says why this machine cannot run a private daemon, or gives nil.
+func CheckPrivate() error {
+	_, err := findBuildkitd()
+	return err
+}
+
+func startDaemon(ctx context.Context, dir, configFile string, waiting func()) (*Daemon, error) {
 	program, err := findBuildkitd()
 	if err != nil {
-		return nil, noEngine(err.Error())
+		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 
-	d := &Daemon{exited: make(chan struct{}), lock: daemonLock(dir)}
+	d := &Daemon{config: cmp.Or(configFile, os.DevNull), exited: make(chan struct{}), lock: daemonLock(dir)}
 	if locked, _ := d.lock.TryLock(); !locked {
 		waiting()
 		if _, err := d.lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
@@ -54,6 +61,9 @@ func StartDaemon(ctx context.Context, dir string, waiting func()) (*Daemon, erro
 func findBuildkitd() (string, error) {
 	if os.Geteuid() != 0 {
 		return "", errors.New("a private buildkitd needs root")
+	}
+	if !mayMount() {
+		return "", errors.New("a private buildkitd needs CAP_SYS_ADMIN, which root lacks in an ordinary container")
 	}
 	for _, name := range []string{"runc", "unshare"} {
 		if _, err := exec.LookPath(name); err != nil {
@@ -75,6 +85,12 @@ func findBuildkitd() (string, error) {
 	return program, nil
 }
 
+func mayMount() bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0
+}
+
 func (d *Daemon) start(ctx context.Context, program, dir string) error {
 	if err := d.makeSocketDir(dir); err != nil {
 		return err
@@ -92,7 +108,7 @@ func (d *Daemon) start(ctx context.Context, program, dir string) error {
 	cmd.Stdout = log
 	cmd.Stderr = log
 	if err := d.spawn(cmd); err != nil {
-		return noEngine(err.Error())
+		return fmt.Errorf("start the private buildkitd: %w", err)
 	}
 	d.cmd = cmd
 
@@ -116,19 +132,16 @@ func (d *Daemon) command(ctx context.Context, program, dir string) *exec.Cmd {
 	cmd := exec.CommandContext(context.WithoutCancel(ctx),
 		"unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
 		program,
-		"--config", os.DevNull,
+		"--config", d.config,
 		"--root", daemonState(dir),
 		"--addr", d.Address,
 		"--otel-socket-path", filepath.Join(d.socketDir, "otel.sock"),
 		"--oci-worker=true",
 		"--oci-worker-net=host",
 		"--containerd-worker=false",
-		"--allow-insecure-entitlement=network.host",
-		"--allow-insecure-entitlement=security.insecure",
 	)
-
-	// By default, the daemon cuts off a step's output when it is long or fast.
-	cmd.Env = append(os.Environ(), "BUILDKIT_STEP_LOG_MAX_SIZE=-1", "BUILDKIT_STEP_LOG_MAX_SPEED=-1")
+	cmd.Args = append(cmd.Args, grants...)
+	cmd.Env = append(os.Environ(), wholeLogs...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return cmd
 }

@@ -2,14 +2,19 @@
 
 package buildkit
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // Daemon is a private buildkitd, which only Linux can run.
 type Daemon struct{ Address string }
 
-// StartDaemon explains the other ways to an engine.
-func StartDaemon(context.Context, string, func()) (*Daemon, error) {
-	return nil, noEngine("a private buildkitd needs Linux")
+// CheckPrivate says why this machine cannot run a private daemon.
+func CheckPrivate() error { return errors.New("a private buildkitd needs Linux") }
+
+func startDaemon(context.Context, string, string, func()) (*Daemon, error) {
+	return nil, CheckPrivate()
 }
 
 // Stop does nothing.

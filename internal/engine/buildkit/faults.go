@@ -28,7 +28,7 @@ func (e *Engine) explain(ctx context.Context, err error) error {
 	_, unanswered := e.client.ListWorkers(check)
 	lost := unanswered != nil || status.Code(err) == codes.Unavailable
 
-	dir := daemonDir(e.store)
+	dir := e.opts.PrivateDir
 	switch {
 	case e.daemon != nil && lost:
 		return privateFault(dir, "ended, and may have been killed or run out of memory", exitReason(dir))
@@ -74,14 +74,4 @@ func exitReason(dir string) string {
 		return lines[crash]
 	}
 	return lines[len(lines)-1]
-}
-
-// noEngine is the error for a machine that cannot run a private daemon.
-func noEngine(why string) error {
-	return fmt.Errorf(`no engine: BUILDKIT_HOST is not set, and %s.
-Either use Dagger, with PATH as your clone of Layerproof:
-    dagger -m PATH call --source . check
-or run BuildKit in a Docker container:
-    docker run --detach --privileged --name buildkitd moby/buildkit --allow-insecure-entitlement security.insecure
-    export BUILDKIT_HOST=docker-container://buildkitd`, why)
 }

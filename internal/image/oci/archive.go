@@ -94,7 +94,7 @@ func (a *archive) Close() error { return a.file.Close() }
 
 // spool copies a pipe or a compressed archive to a temporary file, where it can be read out of order.
 func spool(ctx context.Context, r io.Reader) (files, error) {
-	stream, _, err := Decompress(Interruptible(ctx, r))
+	stream, err := decompressArchive(Interruptible(ctx, r))
 	if err != nil {
 		return nil, err
 	}

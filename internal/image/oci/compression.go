@@ -3,12 +3,14 @@ package oci
 import (
 	"bufio"
 	"bytes"
+	"compress/bzip2"
 	"errors"
 	"io"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/klauspost/pgzip"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"github.com/ulikunitz/xz"
 )
 
 // SniffLength is how many bytes Sniff looks at.
@@ -64,5 +66,35 @@ func Decompress(r io.Reader) (io.ReadCloser, string, error) {
 
 	default:
 		return io.NopCloser(buffered), mediaType, nil
+	}
+}
+
+// archiveSniffLength is how many bytes isXz and isBzip2 look at.
+const archiveSniffLength = 10
+
+func isXz(head []byte) bool { return bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")) }
+
+// isBzip2 also asks for the mark of the first block, since "BZh" could be the start of a tar member's name.
+func isBzip2(head []byte) bool {
+	return len(head) >= archiveSniffLength && string(head[:3]) == "BZh" && string(head[4:10]) == "1AY&SY"
+}
+
+// decompressArchive is Decompress for a whole archive. That may also be xz or bzip2, which OCI does not allow for a layer.
+func decompressArchive(r io.Reader) (io.ReadCloser, error) {
+	buffered := bufio.NewReader(r)
+	head, err := buffered.Peek(archiveSniffLength)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+
+	switch {
+	case isXz(head):
+		stream, err := xz.NewReader(buffered)
+		return io.NopCloser(stream), err
+	case isBzip2(head):
+		return io.NopCloser(bzip2.NewReader(buffered)), nil
+	default:
+		stream, _, err := Decompress(buffered)
+		return stream, err
 	}
 }

@@ -27,7 +27,20 @@ func OpenLocal(ctx context.Context, name, tag string) (*Local, error) {
 	if err != nil {
 		return nil, err
 	}
+	return readLocal(ctx, files, tag)
+}
 
+// ReadArchive opens the images of an archive that comes as a stream. It reads all of r before it returns.
+func ReadArchive(ctx context.Context, r io.Reader) (*Local, error) {
+	files, err := spool(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return readLocal(ctx, files, "")
+}
+
+// readLocal takes over the files.
+func readLocal(ctx context.Context, files files, tag string) (*Local, error) {
 	l := &Local{files: files}
 	if err := l.readImages(ctx, tag); err != nil {
 		files.Close()

@@ -1,4 +1,4 @@
-// Package dockertest runs a private Docker daemon, for the tests that take Docker as their judge.
+// Package dockertest runs a private Docker daemon, for the tests that take Docker as their judge or as their engine.
 package dockertest
 
 import (
@@ -17,62 +17,180 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Daemon has no network, and shares nothing with a Docker that the machine may have.
+// NoHost is a DOCKER_HOST at which nothing listens. It keeps a test from reaching a Docker that the machine has.
+const NoHost = "unix:///nonexistent/docker.sock"
+
+// Group is the group whose members may use a daemon's socket.
+const Group = "65534"
+
+// Options say which daemon to run.
+type Options struct {
+	// Programs is the folder that scripts/docker-daemon filled.
+	Programs string
+	// Root, if it is set, is a folder that scripts/docker-root filled. The daemon is then the one in there, with the
+	// containerd image store.
+	Root string
+}
+
+// Daemon shares nothing with a Docker that the machine may have. It has no network, but a container that is given the
+// network "host" has that of the tests.
 type Daemon struct {
 	programs, dir string
+	stop          context.CancelFunc
+	ended         chan struct{}
 }
 
 // Start runs the daemon that scripts/docker-daemon has put into a folder, until the test ends. It needs root.
 func Start(t *testing.T, programs string) *Daemon {
 	t.Helper()
-	programs, err := filepath.Abs(programs)
+	return StartWith(t, Options{Programs: programs})
+}
+
+// StartWith is Start with a choice of daemon.
+func StartWith(t *testing.T, opts Options) *Daemon {
+	t.Helper()
+	d, err := Launch(opts)
 	require.NoError(t, err)
-	require.FileExists(t, filepath.Join(programs, "dockerd"), "`make test` unpacks it")
+
+	t.Cleanup(func() { require.NoError(t, d.Stop()) })
+	return d
+}
+
+// launcher runs in mount and PID namespaces of its own, with the daemon's folder and its root, if any, as arguments.
+//
+// A /run of its own keeps dockerd from finding the machine's containerd, and a network of its own from removing the
+// machine's bridge. containerd stays in the tests' network, and containers inherit "host" from there.
+const launcher = `
+dir=$1 root=$2
+if [ -n "$root" ]; then
+  mount --bind "$root" "$root"
+  mount -t tmpfs tmpfs "$root/tmp"
+  mkdir -p "$root$dir"
+  for shared in /dev /proc /sys "$dir"; do mount --rbind "$shared" "$root$shared"; done
+  cd "$root"
+  pivot_root . mnt
+  hash -r
+  umount --lazy mnt
+fi
+
+mount -t tmpfs tmpfs /run
+containerd --config "$dir/containerd.toml" --root "$dir/containerd" &
+until [ -S /run/containerd/containerd.sock ]; do sleep 0.05; done
+
+exec unshare --net dockerd --config-file "$dir/daemon.json" --host "unix://$dir/docker.sock" --group ` + Group + ` --data-root "$dir/data" \
+  --containerd /run/containerd/containerd.sock --exec-opt native.cgroupdriver=cgroupfs \
+  --iptables=false --bridge=none --ip-forward=false --ip-masq=false --shutdown-timeout=1
+`
+
+// modestRunc stands before runc on PATH. For a privileged container, Docker 20.10 asks for every capability, and so fails
+// on a machine whose root lacks one. This leaves those out of the request, as later versions of Docker do.
+const modestRunc = `#!/bin/sh
+for argument; do
+  case ${previous:-} in
+    --bundle) request=$argument/config.json ;;
+    --process) request=$argument ;;
+  esac
+  previous=$argument
+done
+
+if [ -n "${request:-}" ]; then
+  held=$(setpriv --dump | sed -n 's/^Capability bounding set: //p' | tr , '\n')
+  for lacking in $(setpriv --list-caps | grep -vxF "$held"); do sed -i "s/,\"CAP_$lacking\"//gI" "$request"; done
+fi
+PATH=${PATH#*:} exec runc "$@"
+`
+
+// Launch runs a daemon until it is stopped. It needs root.
+func Launch(opts Options) (*Daemon, error) {
+	programs, err := filepath.Abs(opts.Programs)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(programs, "dockerd")); err != nil {
+		return nil, fmt.Errorf("%w; `make test` unpacks it", err)
+	}
 
 	// A test's own folder has too long a name for the sockets.
-	dir, err := os.MkdirTemp("", "docker") //nolint:usetesting // see above
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, os.RemoveAll(dir)) })
-	d := &Daemon{programs: programs, dir: dir}
+	dir, err := os.MkdirTemp("", "docker")
+	if err != nil {
+		return nil, err
+	}
 
-	config := filepath.Join(dir, "daemon.json")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, `{"deprecated-key-path": %q}`, filepath.Join(dir, "key.json")), 0o600))
+	ctx, stop := context.WithCancel(context.Background())
+	d := &Daemon{programs: programs, dir: dir, stop: stop}
+	if err := d.start(ctx, opts.Root); err != nil {
+		return nil, errors.Join(err, d.Stop())
+	}
+	return d, nil
+}
 
-	// A /run of its own keeps it from finding the machine's containerd.
+func (d *Daemon) start(ctx context.Context, root string) error {
+	config := fmt.Sprintf(`{"deprecated-key-path": %q}`, filepath.Join(d.dir, "key.json"))
+	if root != "" {
+		config = `{"features": {"containerd-snapshotter": true}}`
+	}
+	const containerdConfig = "version = 2\ndisabled_plugins = ['io.containerd.grpc.v1.cri', 'io.containerd.internal.v1.opt']\n"
+
+	err := errors.Join(
+		os.Chmod(d.dir, 0o711),
+		os.WriteFile(filepath.Join(d.dir, "daemon.json"), []byte(config), 0o600),
+		os.WriteFile(filepath.Join(d.dir, "containerd.toml"), []byte(containerdConfig), 0o600),
+		os.WriteFile(filepath.Join(d.dir, "runc"), []byte(modestRunc), 0o700),
+	)
+	if err != nil {
+		return err
+	}
+
 	var log bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc",
-		"sh", "-c", `mount -t tmpfs tmpfs /run && exec dockerd "$@"`, "sh",
-		"--config-file", config, "--host", d.Host(), "--data-root", filepath.Join(dir, "data"), "--exec-opt", "native.cgroupdriver=cgroupfs",
-		"--iptables=false", "--bridge=none", "--ip-forward=false", "--ip-masq=false", "--shutdown-timeout=1")
-	cmd.Env = append(os.Environ(), "PATH="+programs+":"+os.Getenv("PATH"))
+	cmd := exec.CommandContext(ctx, "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-ec", launcher, "sh", d.dir, root)
+	cmd.Env = []string{"PATH=" + strings.Join([]string{d.dir, d.programs, os.Getenv("PATH"), "/usr/sbin:/usr/bin"}, ":")}
 	cmd.Stdout = &log
 	cmd.Stderr = &log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = 30 * time.Second
-	require.NoError(t, cmd.Start())
+	if err := cmd.Start(); err != nil {
+		return err
+	}
 
-	ended := make(chan struct{})
+	d.ended = make(chan struct{})
 	go func() {
-		defer close(ended)
+		defer close(d.ended)
 		_ = cmd.Wait() // the log says why it ended
 	}()
-	t.Cleanup(func() { <-ended })
 
-	for deadline := time.After(2 * time.Minute); d.Run(t, "", "version").Exit != 0; {
+	for deadline := time.After(2 * time.Minute); d.Command(ctx, "version").Run() != nil; {
 		select {
-		case <-ended:
-			t.Fatalf("dockerd did not start:\n%s", &log)
+		case <-d.ended:
+			return fmt.Errorf("dockerd did not start:\n%s", &log)
 		case <-deadline:
-			t.Fatal("dockerd does not answer")
+			return errors.New("dockerd does not answer")
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
-	return d
+	return nil
+}
+
+// Stop ends the daemon and its containers, and removes their files.
+func (d *Daemon) Stop() error {
+	d.stop()
+	if d.ended != nil {
+		<-d.ended
+	}
+	return os.RemoveAll(d.dir)
 }
 
 // Host is the daemon's address, as DOCKER_HOST takes it.
-func (d *Daemon) Host() string { return "unix://" + filepath.Join(d.dir, "docker.sock") }
+func (d *Daemon) Host() string { return "unix://" + d.socket() }
+
+func (d *Daemon) socket() string { return filepath.Join(d.dir, "docker.sock") }
+
+// Command gives a command of the client, for this daemon.
+func (d *Daemon) Command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(d.programs, "docker"), args...)
+	cmd.Env = []string{"DOCKER_HOST=" + d.Host(), "DOCKER_CONFIG=" + filepath.Join(d.dir, "client")}
+	return cmd
+}
 
 // Result is how a command of the client ended.
 type Result struct {
@@ -87,8 +205,7 @@ func (d *Daemon) Run(t *testing.T, stdin string, args ...string) Result {
 	defer cancel()
 
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, filepath.Join(d.programs, "docker"), args...)
-	cmd.Env = []string{"DOCKER_HOST=" + d.Host(), "DOCKER_CONFIG=" + filepath.Join(d.dir, "client")}
+	cmd := d.Command(ctx, args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	cmd.Stdout = &stdout
 	cmd.Stderr = &stderr
