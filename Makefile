@@ -4,6 +4,7 @@ ROOT     := .cache/debian.tar
 TOOLCHAINS := .cache/toolchains
 DOCKER   := .cache/docker/dockerd
 COMPOSE  := .cache/compose
+NEW_DOCKER := .cache/docker-root
 VENV     := bin/.venv
 STAND_IN := --replace debian:trixie-slim=$(ROOT)
 HELPERS  := internal/helper/executable/prebuilt/linux-amd64 internal/helper/executable/prebuilt/linux-arm64
@@ -25,7 +26,7 @@ export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
 # The linter's cache holds paths, and misses a nolint comment when it was filled from another checkout.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 
-.PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-long test-images test-caches test-race test-dagger fuzz bench generate clean
+.PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-long test-images test-caches test-race test-docker test-dagger fuzz bench generate clean
 
 build: $(HELPERS)
 	go build -ldflags '$(LDFLAGS)' -o bin/layerproof ./cmd/layerproof
@@ -56,6 +57,10 @@ bin/docker-compose:
 	rm -rf $(COMPOSE)
 	micromamba create --quiet --yes --channel conda-forge --prefix $(CURDIR)/$(COMPOSE) --no-deps docker-compose docker-buildx
 	mkdir -p bin && ln -sf ../$(COMPOSE)/bin/docker-buildx ../$(COMPOSE)/bin/docker-compose bin/
+
+# A newer one, which has the containerd image store.
+$(NEW_DOCKER):
+	scripts/as-root scripts/docker-root $@
 
 demo: build engine $(ROOT)
 	@echo "No registry is used: $(ROOT), made with mmdebstrap, stands in for debian:trixie-slim."
@@ -127,6 +132,12 @@ test-race: test-tools
 	@scripts/install gcc libc6-dev
 	CGO_ENABLED=1 go build -race -o bin/race/layerproof ./cmd/layerproof
 	PATH="$(CURDIR)/bin/race:$$PATH" CGO_ENABLED=1 scripts/as-root go test -race -short -timeout 2h $(shell go list ./... | grep -v e2e/images)
+
+# What a user who has only Docker does, and the conformance and probe suites with Docker as the engine, on both image stores.
+DOCKER_TESTS ?= OnlyDocker|InDocker|StockFrontend|^TestProbes|^TestScenarios
+test-docker: test-tools $(NEW_DOCKER)
+	scripts/as-root go test -count=1 -timeout 1h ./e2e -run '$(DOCKER_TESTS)' -docker classic
+	scripts/as-root go test -count=1 -timeout 1h ./e2e -run '$(DOCKER_TESTS)' -docker containerd
 
 test-dagger:
 	@command -v dagger > /dev/null || { echo "This needs Dagger's CLI on PATH, in the version that dagger.json names."; exit 1; }

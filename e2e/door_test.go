@@ -96,7 +96,7 @@ func (p *project) command(program string, args ...string) *exec.Cmd {
 	// A call to an engine that is down would wait for ever.
 	ctx, cancel := context.WithTimeout(p.t.Context(), 25*time.Minute)
 	p.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := exec.CommandContext(ctx, program, p.withEngine(program, args)...)
 	cmd.Dir, cmd.Env = p.dir, append(os.Environ(), p.env...)
 	return cmd
 }

@@ -105,7 +105,7 @@ func TestFileChecksNeedNoEngineAndNoRoot(t *testing.T) {
 	o := p.exits(2, nobody("LAYERPROOF_CACHE=own/cache ./layerproof run -o own/out"))
 	assert.Contains(t, o.stderr, "a private buildkitd needs root")
 	assert.Contains(t, o.stderr, "\n    dagger -m PATH call --source . check\n")
-	assert.Contains(t, o.stderr, "\n    export BUILDKIT_HOST=docker-container://buildkitd\n")
+	assert.Contains(t, o.stderr, "install or start Docker")
 }
 
 func TestInitFindsTheImagesAndDraftsAContractThatPasses(t *testing.T) {

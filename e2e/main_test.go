@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/layerproof/layerproof/internal/engine/buildkit"
+	"github.com/layerproof/layerproof/internal/testing/dockertest"
 )
 
 var onDagger = flag.Bool("dagger", false, "drive the Dagger module, and not the command line")
@@ -45,11 +46,18 @@ func setUp(m *testing.M) (code int, err error) {
 	defer daemon.Stop() //nolint:errcheck // its folder goes next
 	for name, value := range map[string]string{
 		"BUILDKIT_HOST": daemon.Address, "LAYERPROOF_CACHE": filepath.Join(scratch, "cache"), "DOCKER_CONFIG": filepath.Join(scratch, "docker"),
-		"SOURCE_DATE_EPOCH": "", "DO_NOT_TRACK": "1", "DAGGER_NO_UPDATE_CHECK": "1", "DAGGER_NO_NAG": "1",
+		"DOCKER_HOST": dockertest.NoHost, "SOURCE_DATE_EPOCH": "", "DO_NOT_TRACK": "1", "DAGGER_NO_UPDATE_CHECK": "1", "DAGGER_NO_NAG": "1",
 	} {
 		if err := os.Setenv(name, value); err != nil {
 			return 0, err
 		}
+	}
+	if *onDocker != "" {
+		docker, err := startSuitesDocker()
+		if err != nil {
+			return 0, err
+		}
+		defer docker.Stop() //nolint:errcheck // the tests have their verdict
 	}
 	if world, err = startWorld(); err != nil {
 		return 0, err

@@ -46,6 +46,7 @@ func Size(ctx context.Context, ref string, opts SizeOptions) (*report.Size, erro
 		if err != nil {
 			return nil, err
 		}
+		result.From = source.From
 		return result, ws.AddReport(ctx, "size", result)
 	})
 }
@@ -92,6 +93,13 @@ func Diff(ctx context.Context, a, b string, opts DiffOptions) (*report.Diff, err
 			return nil, err
 		}
 
-		return diff.Images(ctx, imageA, imageB, diff.Options{Times: opts.Times, Layers: opts.Layers, Ignore: opts.Ignore})
+		result, err := diff.Images(ctx, imageA, imageB, diff.Options{Times: opts.Times, Layers: opts.Layers, Ignore: opts.Ignore})
+		if err != nil {
+			return nil, err
+		}
+
+		result.FromA = sourceA.From
+		result.FromB = sourceB.From
+		return result, nil
 	})
 }

@@ -42,5 +42,5 @@ func withMounts(ctx context.Context, opts Options, work func(*build.Mounts) (int
 
 // ClearCache empties Layerproof's own cache and that of its private daemon, and gives the bytes of the former.
 func ClearCache(ctx context.Context, opts Options) (int64, error) {
-	return withWorkspace(ctx, opts, (*workspace.Workspace).ClearCache)
+	return withWorkspace(ctx, opts, func(ws *workspace.Workspace) (int64, error) { return ws.ClearCache(ctx) })
 }

@@ -40,6 +40,8 @@ type Options struct {
 	Rebuild bool
 	// KeepFailed writes a failed image as it stood before the step that failed.
 	KeepFailed bool
+	// Load has Run put the images that passed into Docker. Only the command line has a client for that.
+	Load bool
 	// Compression is gzip, which is the default, or zstd.
 	Compression string
 	// CABundle is a file of certificates for RUN steps to trust, or "none". The default is the file that
@@ -49,7 +51,10 @@ type Options struct {
 	// with this cache.
 	Baseline string
 
-	// BuildKit is the daemon's address. The default is BUILDKIT_HOST, and without that a private daemon.
+	// Engine forces a kind of daemon: remote, private or, on the command line, one in Docker. The default is the first
+	// of those that there is.
+	Engine string
+	// BuildKit is a remote daemon's address. The default is BUILDKIT_HOST.
 	BuildKit string
 	// TLSDir holds the certificates for that daemon, as with buildctl.
 	TLSDir string

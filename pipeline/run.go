@@ -14,6 +14,10 @@ import (
 func Run(ctx context.Context, opts Options) (*report.Run, error) {
 	return withWorkspace(ctx, opts, func(ws *workspace.Workspace) (*report.Run, error) {
 		return runProject(ctx, ws, func(p *build.Project, result *report.Run) error {
+			if opts.Load {
+				return p.BuildAndLoad(ctx, result)
+			}
+
 			_, err := p.Build(ctx, result)
 			return err
 		})

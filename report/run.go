@@ -25,7 +25,8 @@ type Run struct {
 	// Causes are the root causes of the steps that ran, the costliest first.
 	Causes []Cause `json:"causes,omitempty"`
 	// Chain is the work that set the total time, in the order in which it was done.
-	Chain []ChainLink `json:"chain,omitempty"`
+	Chain  []ChainLink `json:"chain,omitempty"`
+	Loaded []Loaded    `json:"loaded,omitempty"`
 }
 
 // Status is the verdict on a check or an image.
@@ -71,6 +72,7 @@ type Problem struct {
 type Image struct {
 	Name     string   `json:"name"`
 	Platform string   `json:"platform"`
+	From     From     `json:"from,omitempty"`
 	Status   Status   `json:"status"`
 	Digest   string   `json:"digest,omitempty"`  // of the platform's manifest
 	Archive  string   `json:"archive,omitempty"` // relative to the output folder, like Log

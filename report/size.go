@@ -12,6 +12,7 @@ type Sizes struct {
 type Size struct {
 	Version  int    `json:"version"`
 	Image    string `json:"image"`
+	From     From   `json:"from,omitempty"`
 	Platform string `json:"platform"`
 	Digest   string `json:"digest"`
 	Sizes
@@ -91,6 +92,8 @@ type Diff struct {
 	Version  int            `json:"version"`
 	A        string         `json:"a"`
 	B        string         `json:"b"`
+	FromA    From           `json:"from_a,omitempty"`
+	FromB    From           `json:"from_b,omitempty"`
 	Equal    bool           `json:"equal"`
 	Paths    []PathChange   `json:"paths"`
 	Config   []Change       `json:"config"`
@@ -125,6 +128,7 @@ type FolderChange struct {
 type Prune struct {
 	Version int      `json:"version"`
 	Image   string   `json:"image"`
+	From    From     `json:"from,omitempty"`
 	Archive string   `json:"archive"`
 	Digest  string   `json:"digest"`
 	Before  Sizes    `json:"before"`

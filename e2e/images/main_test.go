@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/layerproof/layerproof/internal/testing/dockertest"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -40,6 +41,9 @@ func TestMain(m *testing.M) {
 	}
 	if _, err := os.Stat(standIn); err != nil {
 		log.Fatalf("%v; make it with `make .cache/debian.tar`", err)
+	}
+	if err := os.Setenv("DOCKER_HOST", dockertest.NoHost); err != nil {
+		log.Fatal(err)
 	}
 	var err error
 	if sharedOut, err = os.MkdirTemp("", "layerproof-images-"); err != nil {

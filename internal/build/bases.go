@@ -86,7 +86,7 @@ func (p *Project) resolve(ctx context.Context, from *project.Image, ref string, 
 		return found, err
 	}
 
-	found.source, err = p.ws.OpenImage(ctx, ref, &platform, p.pins)
+	found.source, err = p.ws.OpenNamedImage(ctx, ref, &platform, p.pins)
 	if err != nil {
 		return found, err
 	}

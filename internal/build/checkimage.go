@@ -53,6 +53,7 @@ func CheckImage(ctx context.Context, ws *workspace.Workspace, ref, file string, 
 	img := subject.Image
 	checked := report.Image{
 		Name:     source.Name,
+		From:     source.From,
 		Platform: oci.FormatPlatform(platform),
 		Status:   report.Pass,
 		Digest:   source.Image.Descriptor.Digest.String(),
@@ -63,6 +64,9 @@ func CheckImage(ctx context.Context, ws *workspace.Workspace, ref, file string, 
 	}
 	if ws.Options.Out != "" {
 		checked.Folders = size.Folders(img)
+	}
+	if source.Warning != "" {
+		checked.Warnings = append(checked.Warnings, report.Problem{Message: source.Warning})
 	}
 	checked.Warnings = append(checked.Warnings, imageWarnings(ctx, img)...)
 	checked.Update, err = MeasureUpdate(ctx, ws, img, since)

@@ -84,7 +84,16 @@ func (r *Run) runJobs(ctx context.Context) error {
 }
 
 // Result gives what a run that has ended reports of a target.
-func (r *Run) Result(t *Target) report.Image { return r.jobs[t].result }
+func (r *Run) Result(t *Target) report.Image {
+	j := r.jobs[t]
+
+	result := j.result
+	result.From = report.FromBuild
+	if j.wasPulled() {
+		result.From = report.FromRegistry
+	}
+	return result
+}
 
 // Image gives a target's image. It is nil if that could not be built, or is not sealed yet.
 func (r *Run) Image(t *Target) *image.Image {

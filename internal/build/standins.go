@@ -22,7 +22,7 @@ type standIn struct {
 	written  string         // as messages show it
 	image    *project.Image // nil unless it is an image of the project
 	ref      string         // a path or a registry reference
-	local    bool           // ref is a path
+	local    bool           // ref is a path, or an image in Docker
 	folder   bool           // ref is a folder of plain files, which serves as a build context
 	fromFlag bool
 	replaces string // the reference that it was found for; empty for an imported image's named context
@@ -64,6 +64,10 @@ func (p *Project) newStandIn(value, asPath string) (standIn, error) {
 	s := standIn{written: p.ws.Env.ShortPath(value), image: p.Spec.Image(value), ref: asPath}
 	if s.image != nil {
 		return s, nil
+	}
+
+	if workspace.InDocker(value) {
+		return standIn{written: value, ref: value, local: true}, nil
 	}
 
 	path, _, _ := p.ws.Env.SplitLocal(asPath)

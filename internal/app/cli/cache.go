@@ -73,18 +73,20 @@ func (a *app) cacheDiscardCommand() *cobra.Command {
 }
 
 func (a *app) cacheClearCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "clear",
-		Short: "Empty Layerproof's own cache, and that of its private daemon",
+		Short: "Empty Layerproof's own cache, and that of its private daemon or its container in Docker",
 		Args:  argCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			size, err := pipeline.ClearCache(cmd.Context(), a.opts)
 			if err != nil {
 				return err
 			}
-			return a.printSize("cleared the private daemon's cache, and sealed layers of", size)
+			return a.printSize("cleared the cache of Layerproof's own daemon, and sealed layers of", size)
 		},
 	}
+	a.addEngineChoiceFlags(cmd)
+	return cmd
 }
 
 func (a *app) printSize(done string, size int64) error {

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
@@ -11,7 +12,9 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/layerproof/layerproof/internal/app/docker"
 	"github.com/layerproof/layerproof/internal/app/exitcode"
+	"github.com/layerproof/layerproof/internal/app/sudo"
 	"github.com/layerproof/layerproof/internal/output/text"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/pipeline"
@@ -28,7 +31,11 @@ type app struct {
 	opts    pipeline.Options
 	publish pipeline.PublishOptions
 	compare pipeline.CompareOptions
+	docker  docker.Options
 	format  string
+
+	// caller is the user who ran sudo, or nil.
+	caller *sudo.Caller
 
 	// exitCode is the verdict of a command that did its job.
 	exitCode int
@@ -45,7 +52,10 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	a := newApp(stdout, stderr)
 	root := a.rootCommand()
 	root.SetArgs(args)
-	if err := root.ExecuteContext(ctx); err != nil {
+	root.PersistentPreRunE = a.enter
+
+	err := root.ExecuteContext(ctx)
+	if err := errors.Join(err, a.leave()); err != nil {
 		_ = text.Write(stderr, problem.Of(err)) // there is nowhere else to say it
 		return exitcode.Unable
 	}
@@ -69,7 +79,8 @@ func (a *app) rootCommand() *cobra.Command {
 the images, and reports time and bytes for each line.
 
 An IMAGE is a registry reference, an OCI folder or archive, a "docker save"
-archive, or - for an archive on standard input.
+archive, - for an archive on standard input, or docker-daemon:NAME[:TAG] for
+an image in Docker.
 
 Exit codes: 0 everything holds; 1 a contract or gate failed, or the images
 differ; 2 the job could not be done.`,
@@ -98,6 +109,7 @@ differ; 2 the job could not be done.`,
 		a.pruneCommand(),
 		a.initCommand(),
 		a.cacheCommand(),
+		a.doctorCommand(),
 		a.schemaCommand(),
 		a.renderCommand(),
 	)

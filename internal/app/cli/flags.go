@@ -86,7 +86,8 @@ func (a *app) addCompressionFlag(cmd *cobra.Command) {
 }
 
 func (a *app) addEngineFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.opts.BuildKit, "buildkit", "", "the daemon's `ADDRESS` (default $BUILDKIT_HOST, or else a private daemon)")
+	a.addEngineChoiceFlags(cmd)
+	cmd.Flags().StringVar(&a.opts.BuildKit, "buildkit", "", "a remote daemon's `ADDRESS` (default $BUILDKIT_HOST)")
 	cmd.Flags().StringVar(&a.opts.TLSDir, "tlsdir", "", "the `DIR` of the certificates for that daemon, as with buildctl")
 }
 

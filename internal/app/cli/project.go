@@ -25,6 +25,7 @@ func (a *app) runCommand() *cobra.Command {
 		Args:  cobra.ArbitraryArgs,
 	}
 	a.addRunFlags(cmd)
+	cmd.Flags().BoolVar(&a.opts.Load, "load", false, "put the images that passed into Docker, under their tags")
 
 	setWork(a, cmd, func(ctx context.Context, names []string) (*report.Run, error) {
 		return pipeline.Run(ctx, a.optionsFor(names))

@@ -25,6 +25,8 @@ func Exit(document any) int {
 		return holdsIf(d.Passed)
 	case *report.Diff:
 		return holdsIf(d.Equal)
+	case *report.Doctor:
+		return holdsIf(d.Ready)
 	case *report.Pins:
 		return holdsIf(d.Passed)
 	case *report.Repro:

@@ -29,6 +29,15 @@ type Environment struct {
 
 	// Engine builds the images. The default is the BuildKit that the options name.
 	Engine engine.Engine
+	// BuildKitHost is the address of a daemon, unless the options name one.
+	BuildKitHost string
+	// DaemonDir is the private daemon's folder. The default is within the cache.
+	DaemonDir string
+	// Docker is nil but on the command line, which alone links Docker's client library.
+	Docker Docker
+
+	// CacheDir is Layerproof's own cache, unless the options name one. The default is in the user's cache folder.
+	CacheDir string
 	// LastingCache keeps what is cached, where the cache folder ends with the command. It may be nil.
 	LastingCache blobcache.Storage
 
@@ -73,6 +82,8 @@ type Environment struct {
 func ProcessEnvironment() *Environment {
 	return &Environment{
 		Now:            time.Now,
+		BuildKitHost:   os.Getenv("BUILDKIT_HOST"),
+		CacheDir:       os.Getenv("LAYERPROOF_CACHE"),
 		Variable:       os.LookupEnv,
 		Variables:      os.Environ,
 		SecretVariable: os.LookupEnv,

@@ -17,6 +17,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image/seal"
 	"github.com/layerproof/layerproof/internal/plan/pins"
 	"github.com/layerproof/layerproof/internal/publish/registry"
+	"github.com/layerproof/layerproof/report"
 )
 
 // Source is an image from outside the project, whose layers have not been read.
@@ -24,12 +25,15 @@ type Source struct {
 	// Name is what messages call it.
 	Name  string
 	Image *oci.Image
-	// Local is set for an image in a folder or an archive.
+	From  report.From
+	// Local is set for an image in a folder, an archive or Docker.
 	Local bool
 	// Index is the digest of the registry's index that the image was chosen from, if there is one.
 	Index digest.Digest
 	// Pinned is set if the lock file chose the image.
 	Pinned bool
+	// Warning is set if Docker has another image under the name.
+	Warning string
 
 	// archive is the folder or archive that a local image is in, and tag what picked it there.
 	archive *oci.Local
@@ -49,12 +53,19 @@ func (w *Workspace) OpenImage(ctx context.Context, ref string, platform *ocispec
 	}
 
 	return w.sources.Do(key, func() (*Source, error) {
+		if InDocker(ref) {
+			return w.openInDocker(ctx, ref, platform)
+		}
+
 		path, tag, local := w.Env.SplitLocal(ref)
 		if !local {
 			return w.openRemote(ctx, ref, platform, resolver)
 		}
 
-		source := &Source{Name: w.Env.ShortPath(ref), Local: true, tag: tag}
+		source := &Source{Name: w.Env.ShortPath(ref), From: report.FromArchive, Local: true, tag: tag}
+		if oci.IsLayout(path) {
+			source.From = report.FromFolder
+		}
 		if err := w.openLocal(ctx, source, path, platform); err != nil {
 			return nil, fmt.Errorf("%s: %w", source.Name, err)
 		}
@@ -75,7 +86,7 @@ func (w *Workspace) openRemote(ctx context.Context, ref string, platform *ocispe
 	if err != nil {
 		return nil, err
 	}
-	return &Source{Name: ref, Image: found.Image, Index: digest.Digest(found.Index), Pinned: found.Pinned}, nil
+	return &Source{Name: ref, From: report.FromRegistry, Image: found.Image, Index: digest.Digest(found.Index), Pinned: found.Pinned}, nil
 }
 
 func (w *Workspace) openLocal(ctx context.Context, s *Source, path string, platform *ocispec.Platform) (err error) {
@@ -98,9 +109,9 @@ func (w *Workspace) OpenGivenImage(ctx context.Context, ref string) (*Source, er
 
 	switch len(platforms) {
 	case 0:
-		return w.OpenImage(ctx, ref, nil, pins.Resolver{})
+		return w.OpenNamedImage(ctx, ref, nil, pins.Resolver{})
 	case 1:
-		return w.OpenImage(ctx, ref, &platforms[0], pins.Resolver{})
+		return w.OpenNamedImage(ctx, ref, &platforms[0], pins.Resolver{})
 	default:
 		return nil, errors.New("this command reads one platform at a time; give one --platform")
 	}

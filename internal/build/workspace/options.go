@@ -31,10 +31,12 @@ type Options struct {
 	Locked      bool
 	Rebuild     bool
 	KeepFailed  bool
+	Load        bool
 	Compression string
 	CABundle    string
 	Baseline    string
 
+	Engine                         string
 	BuildKit                       string
 	TLSDir                         string
 	Allow, SSH, CacheFrom, CacheTo []string

@@ -14,7 +14,6 @@ import (
 
 	"github.com/layerproof/layerproof/internal/app/progress"
 	"github.com/layerproof/layerproof/internal/engine"
-	"github.com/layerproof/layerproof/internal/engine/buildkit"
 	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/output/outdir"
@@ -40,6 +39,8 @@ type Workspace struct {
 	probeSlots chan struct{} // limits how many probes run at once
 	sources    Memo[*Source]
 	pulled     Memo[*image.Image]
+	namesakes  Memo[*DockerImage] // what Docker has under a registry's name
+	warned     sync.Map           // the names for which Docker's other image was pointed out
 
 	mu      sync.Mutex
 	closers []io.Closer
@@ -49,7 +50,7 @@ type Workspace struct {
 func Use[T any](ctx context.Context, opts Options, command func(*Workspace) (T, error)) (result T, err error) {
 	env := opts.Environment
 	opts.Out = env.Path(opts.Out)
-	opts.CacheDir = env.Path(opts.CacheDir)
+	opts.CacheDir = cmp.Or(env.Path(opts.CacheDir), env.CacheDir)
 
 	w := &Workspace{
 		Options:    opts,
@@ -139,41 +140,7 @@ func (w *Workspace) cacheLimit() (int64, error) {
 	return units.ParseBytes(text)
 }
 
-func (w *Workspace) openEngine() (err error) {
-	w.Engine = w.Env.Engine
-	if w.Engine == nil {
-		w.Engine, err = buildkit.New(w.Cache, buildkit.Options{
-			Host:      w.Options.BuildKit,
-			TLSDir:    w.Options.TLSDir,
-			SSH:       w.Options.SSH,
-			CacheFrom: w.Options.CacheFrom,
-			CacheTo:   w.Options.CacheTo,
-			Allow:     w.Options.Allow,
-			Notify:    func(message string) { w.Display.Notef("%s", message) },
-		})
-		if err != nil {
-			return err
-		}
-	}
-
-	w.CloseLater(w.Engine)
-	return nil
-}
-
 func (w *Workspace) openRegistry() (err error) {
 	w.Registry, err = registry.New(w.Env.Keychain, w.Env.Transport, w.Cache)
 	return err
-}
-
-// ClearCache empties the cache and that of the private daemon, and gives the bytes of the former.
-func (w *Workspace) ClearCache() (int64, error) {
-	if err := w.OpenCacheAndEngine(); err != nil {
-		return 0, err
-	}
-
-	freed, err := w.Cache.Clear()
-	if err != nil {
-		return 0, err
-	}
-	return freed, buildkit.ClearPrivate(w.Cache)
 }

@@ -46,11 +46,8 @@ type Store struct {
 	local *folder
 }
 
-// DefaultDir is LAYERPROOF_CACHE, or else a folder in the user's cache folder.
+// DefaultDir is a folder in the user's cache folder.
 func DefaultDir() (string, error) {
-	if dir := os.Getenv("LAYERPROOF_CACHE"); dir != "" {
-		return filepath.Abs(dir)
-	}
 	dir, err := os.UserCacheDir()
 	if err != nil {
 		return "", fmt.Errorf("no cache folder: %w; set LAYERPROOF_CACHE", err)
@@ -66,6 +63,12 @@ func Open(dir string, limit int64) (*Store, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+
+	// A daemon is given paths within it.
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
 	}
 
 	local, err := openFolder(dir, limit)

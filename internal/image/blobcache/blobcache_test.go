@@ -127,8 +127,7 @@ func TestAStoreInAFolderOfTheUsersLeavesTheirFiles(t *testing.T) {
 	for _, name := range theirs {
 		require.NoError(t, errors.Join(os.Mkdir(filepath.Dir(name), 0o700), os.WriteFile(name, []byte("mine"), 0o600)))
 	}
-	t.Setenv("LAYERPROOF_CACHE", home)
-	s := open(t, "", 0)
+	s := open(t, home, 0)
 	assert.Equal(t, home, s.Dir())
 	_, err := s.Clear()
 	require.NoError(t, err)

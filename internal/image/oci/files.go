@@ -47,9 +47,9 @@ func openFiles(ctx context.Context, name string) (files, error) {
 }
 
 func isUncompressed(f *os.File) bool {
-	head := make([]byte, SniffLength)
+	head := make([]byte, archiveSniffLength)
 	_, err := f.ReadAt(head, 0)
-	return err == nil && Sniff(head) == ocispec.MediaTypeImageLayer
+	return err == nil && Sniff(head) == ocispec.MediaTypeImageLayer && !isXz(head) && !isBzip2(head)
 }
 
 // folder confines reads to the layout, whatever its manifests and symlinks say.

@@ -39,7 +39,7 @@ func mayHoldImages(name string) bool {
 // LooksLikePath tells a mistyped path from a registry reference, so that the mistake is not sent to a registry.
 func LooksLikePath(ref string) bool {
 	return strings.HasPrefix(ref, "/") || strings.HasPrefix(ref, ".") ||
-		slices.Contains([]string{".tar", ".tgz", ".gz", ".zst", ".oci"}, filepath.Ext(ref))
+		slices.Contains([]string{".tar", ".tgz", ".gz", ".zst", ".xz", ".txz", ".bz2", ".tbz", ".tbz2", ".oci"}, filepath.Ext(ref))
 }
 
 // IsLayout tells a folder that holds an image from any other.

@@ -25,6 +25,15 @@ func WriteAbove(ctx context.Context, name string, img *Image, layers int) error 
 	return writeArchive(ctx, name, []*Image{img}, nil, layers)
 }
 
+// StreamArchive is WriteArchive for a reader that already has some of the layers, which are left out.
+func StreamArchive(ctx context.Context, out io.Writer, images []*Image, tags []string, omit []digest.Digest) error {
+	w := archiveWriter{file: out, written: map[string]bool{}}
+	for _, blob := range omit {
+		w.written[blobPath(blob)] = true
+	}
+	return w.write(ctx, images, tags)
+}
+
 func writeArchive(ctx context.Context, name string, images []*Image, tags []string, skipLayers int) error {
 	f, err := os.Create(name)
 	if err != nil {
@@ -40,7 +49,7 @@ func writeArchive(ctx context.Context, name string, images []*Image, tags []stri
 }
 
 type archiveWriter struct {
-	file       *os.File
+	file       io.Writer
 	written    map[string]bool // by name, since images can share a blob
 	skipLayers int
 }

@@ -14,6 +14,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/layerproof/layerproof/internal/engine/buildkit"
+	"github.com/layerproof/layerproof/internal/testing/dockertest"
 )
 
 // groups are the benchmarks, by the names that the command line takes.
@@ -49,6 +50,7 @@ func main() {
 	defer func() { check(daemon.Stop()) }()
 
 	check(os.Setenv("BUILDKIT_HOST", daemon.Address))
+	check(os.Setenv("DOCKER_HOST", dockertest.NoHost))
 	check(os.Setenv("LAYERPROOF_CACHE", filepath.Join(b.dir, "cache")))
 	check(os.Chdir(b.dir))
 

@@ -64,6 +64,11 @@ var rules = map[string]rule{
 		except: "internal/app internal/testing",
 		never:  "pipeline internal/app/cli internal/app/module",
 	},
+	"only the command line links Docker's client": {
+		from:   "checks internal pipeline report",
+		except: "internal/app/cli internal/app/docker internal/app/doctor internal/testing",
+		never:  "internal/app/docker",
+	},
 	"the tests' tools stay out of the product": {
 		from:   "checks cmd internal pipeline report",
 		except: "internal/testing",
