@@ -31,7 +31,7 @@ func (m *Layerproof) Comparison(
 	// +optional
 	images []string,
 	// What the timed builds start from.
-	// +default="COLD"
+	// +default="cold"
 	mode CompareMode,
 	// The file that changes in EDIT mode, relative to the project file.
 	// +optional
@@ -52,10 +52,10 @@ func (m *Layerproof) Comparison(
 	// +optional
 	bBuildArg []string,
 	// OFF turns the cache mounts off for A alone.
-	// +default="ON"
+	// +default="on"
 	aCaches CacheMounts,
 	// OFF turns the cache mounts off for B alone.
-	// +default="ON"
+	// +default="on"
 	bCaches CacheMounts,
 ) (*Comparison, error) {
 	c, opts := m.beginCompare(ctx, images, side{a, aRef, aBuildArg, string(aCaches)}, side{b, bRef, bBuildArg, string(bCaches)})

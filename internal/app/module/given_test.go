@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/layerproof/layerproof/internal/app/module"
+	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/pipeline"
 )
 
@@ -110,7 +111,7 @@ func TestALoginGoesToItsRegistryAlone(t *testing.T) {
 func TestOnlyItsPinsMakeALockFileDiffer(t *testing.T) {
 	lockOf := func(files map[string]string) module.Lock {
 		files["Dockerfile"] = "FROM scratch\n"
-		lock, err := module.ReadLock(t.Context(), pipeline.Options{File: folderOf(t, files)})
+		lock, err := module.ReadLock(t.Context(), pipeline.Options{File: folderOf(t, files), Environment: workspace.ProcessEnvironment()})
 		require.NoError(t, err)
 		return lock
 	}

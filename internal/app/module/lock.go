@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 
-	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/lockfile"
 	"github.com/layerproof/layerproof/pipeline"
 )
@@ -22,12 +21,17 @@ type Lock struct {
 
 // ReadLock reads the lock file of the project that the options name.
 func ReadLock(ctx context.Context, opts pipeline.Options) (Lock, error) {
-	spec, err := project.Load(".", opts.File)
+	spec, err := opts.Environment.LoadProject(ctx, opts.File)
 	if err != nil {
 		return Lock{}, err
 	}
 
 	path := spec.Abs(lockfile.File)
+	opts.Environment.Source.File(path)
+	if err := opts.Environment.Source.Err(); err != nil {
+		return Lock{}, err
+	}
+
 	pins, err := lockfile.Read(path)
 	if err != nil {
 		return Lock{}, err

@@ -61,7 +61,7 @@ func isIn(dir, value string) bool {
 // BuildOne runs the project for one image on one platform. The empty name stands for a project's only image.
 func BuildOne(ctx context.Context, name string, opts pipeline.Options) (*report.Run, report.Image, error) {
 	// A project that cannot be read is left for the run to report.
-	if spec, err := project.Load(".", opts.File); name == "" && err == nil {
+	if spec, err := opts.Environment.LoadProject(ctx, opts.File); name == "" && err == nil {
 		if len(spec.Images) > 1 {
 			return nil, report.Image{}, fmt.Errorf("say which image with --name (%s)", problem.Hint("", spec.Names()))
 		}
