@@ -22,14 +22,22 @@ type format struct {
 	// accepts reports whether a document, which is a pointer to a type of package report, has this format.
 	accepts func(document any) bool
 	write   func(w io.Writer, document any) error
+	// writeVerbose is set for a format that folds something.
+	writeVerbose func(w io.Writer, document any) error
+}
+
+// Options say how documents are written.
+type Options struct {
+	// Verbose unfolds cached steps, passing checks and the ends of long lists.
+	Verbose bool
 }
 
 // formats are in the order in which the help lists them.
 var formats = []format{
-	{name: "text", accepts: always, write: text.Write},
+	{name: "text", accepts: always, write: text.Write, writeVerbose: text.WriteVerbose},
 	{name: "json", accepts: always, write: JSON},
-	{name: "markdown", accepts: oneOf(is[report.Run], is[report.Comparison]), write: writeMarkdown},
-	{name: "html", accepts: oneOf(is[report.Run], is[report.Comparison], is[report.Size]), write: html.Write},
+	{name: "markdown", accepts: oneOf(is[report.Run], is[report.Comparison]), write: writeMarkdown, writeVerbose: writeVerboseMarkdown},
+	{name: "html", accepts: oneOf(is[report.Run], is[report.Comparison], is[report.Size]), write: html.Write, writeVerbose: html.WriteVerbose},
 	{name: "junit", accepts: is[report.Run], write: writeJUnit},
 }
 
@@ -55,6 +63,10 @@ func writeMarkdown(w io.Writer, document any) error {
 	return markdown.Write(w, document, markdown.CommentLimit)
 }
 
+func writeVerboseMarkdown(w io.Writer, document any) error {
+	return markdown.WriteVerbose(w, document, markdown.CommentLimit)
+}
+
 func writeJUnit(w io.Writer, document any) error {
 	return junit.Write(w, document.(*report.Run))
 }
@@ -78,17 +90,31 @@ func Formats(document any) []string {
 	return names
 }
 
+// Folds reports whether Options.Verbose can make a difference to a document.
+func Folds(document any) bool {
+	return oneOf(is[report.Run], is[report.Plan], is[report.Comparison], is[report.Size], is[report.Prune])(document)
+}
+
 // Check refuses a format that a document lacks, so that the mistake is found before the work is done.
 func Check(format string, document any) error {
 	_, err := find(format, document)
 	return err
 }
 
-// Write renders a document in the named format.
+// Write renders a document in the named format, with the default options.
 func Write(w io.Writer, format string, document any) error {
+	return Options{}.Write(w, format, document)
+}
+
+// Write renders a document in the named format.
+func (o Options) Write(w io.Writer, format string, document any) error {
 	f, err := find(format, document)
 	if err != nil {
 		return err
+	}
+
+	if o.Verbose && f.writeVerbose != nil {
+		return f.writeVerbose(w, document)
 	}
 	return f.write(w, document)
 }

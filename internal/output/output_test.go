@@ -27,7 +27,7 @@ func TestEveryFormatShowsEvidenceSkippedChecksAndWarnings(t *testing.T) {
 
 	for _, format := range output.Formats(run) {
 		t.Run(format, func(t *testing.T) {
-			out := write(t, format, run)
+			out := writeVerbose(t, format, run)
 			assert.Contains(t, out, "the loader for Arm")
 			assert.Contains(t, out, "only for another platform")
 			assert.Contains(t, out, "a stage name should be lowercase")

@@ -101,7 +101,13 @@ func walkBoth(a, b *index.Node, visit func(a, b *index.Node) bool) {
 	if !visit(a, b) {
 		return
 	}
+	for _, pair := range pairChildren(a, b) {
+		walkBoth(pair[0], pair[1], visit)
+	}
+}
 
+// pairChildren lists the children of one path in two trees, by name.
+func pairChildren(a, b *index.Node) [][2]*index.Node {
 	children := map[string][2]*index.Node{}
 	for side, n := range [2]*index.Node{a, b} {
 		if n == nil {
@@ -114,7 +120,9 @@ func walkBoth(a, b *index.Node, visit func(a, b *index.Node) bool) {
 		}
 	}
 
+	pairs := make([][2]*index.Node, 0, len(children))
 	for _, name := range slices.Sorted(maps.Keys(children)) {
-		walkBoth(children[name][0], children[name][1], visit)
+		pairs = append(pairs, children[name])
 	}
+	return pairs
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/output/phrase"
+	"github.com/layerproof/layerproof/internal/output/summary"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )
@@ -26,7 +27,7 @@ const (
 // GitHub shows only the first ten errors of a step. So every failure comes before the Dockerfile lines that are
 // to blame for one.
 func Write(w io.Writer, run *report.Run, prefix string) error {
-	var failures, causes, warnings []annotation
+	var failures, causes, warnings, notices []annotation
 	for _, p := range run.Errors {
 		failures = append(failures, fromProblem("error", run.Project, p))
 	}
@@ -46,9 +47,17 @@ func Write(w io.Writer, run *report.Run, prefix string) error {
 		for _, p := range img.Warnings {
 			warnings = append(warnings, fromProblem("warning", name, p))
 		}
+		if img.Update != nil {
+			notices = append(notices, fromUpdate(name, *img.Update))
+		}
+	}
+	for _, c := range summary.Of(run, false).Causes.Listed {
+		if len(c.Advice) > 0 {
+			notices = append(notices, fromCause(c))
+		}
 	}
 
-	for _, a := range slices.Concat(failures, causes, warnings) {
+	for _, a := range slices.Concat(failures, causes, warnings, notices) {
 		if _, err := fmt.Fprintln(w, a.command(prefix)); err != nil {
 			return err
 		}
@@ -57,7 +66,7 @@ func Write(w io.Writer, run *report.Run, prefix string) error {
 }
 
 type annotation struct {
-	level   string // error or warning
+	level   string // error, warning or notice
 	title   string
 	file    string
 	line    int
@@ -82,6 +91,30 @@ func fromCheck(image string, c report.Check) annotation {
 
 	title := fmt.Sprintf("%s: check %s: %s", image, outcome, c.Name)
 	return annotation{level: "error", title: title, file: c.File, line: c.Line, message: phrase.Details(c)}
+}
+
+// fromUpdate stands on the line that costs most.
+func fromUpdate(image string, u report.Update) annotation {
+	const mostParts = 5
+
+	a := annotation{level: "notice", title: image + ": update", message: []string{phrase.Update(u)}}
+	if len(u.Lines) > 0 {
+		a.file = u.Lines[0].File
+		a.line = u.Lines[0].Line
+	}
+
+	for _, l := range u.Lines[:min(len(u.Lines), mostParts)] {
+		a.message = append(a.message, phrase.Origin(l.Origin)+": "+phrase.UpdatePart(l.Bytes, l.Unchanged))
+	}
+	for _, p := range u.Packages[:min(len(u.Packages), mostParts)] {
+		a.message = append(a.message, phrase.Package(p)+": "+phrase.UpdatePart(p.Bytes, p.Unchanged))
+	}
+	return a
+}
+
+func fromCause(c summary.Cause) annotation {
+	message := append([]string{c.Plain(phrase.Shorten(c.Instruction, titleLength))}, c.Advice...)
+	return annotation{level: "notice", title: c.Image + ": why steps ran", file: c.File, line: c.Line, message: message}
 }
 
 // blamed marks each Dockerfile line that put a finding's path there, since that is usually the line under review.

@@ -129,6 +129,7 @@ func TestInChromium(t *testing.T) {
 	t.Run("areas", b.testAreas)
 	t.Run("untrusted text", b.testUntrustedText)
 	t.Run("policy", b.testPolicy)
+	t.Run("folding", b.testFolding)
 
 	// These two take most of the time. `make test` runs this package without -short as well.
 	if !testing.Short() {
@@ -139,8 +140,8 @@ func TestInChromium(t *testing.T) {
 
 func (b *browser) testKeyboard(t *testing.T) {
 	b.open(t, sampleSize(), 1280, "light")
-	// The stops are the headings of the layers and of the folders, the trail and the list.
-	b.expect(t, strings.Repeat(kb.Tab, 4), "opt", "/")
+	// The stops are the headings of the update, the layers, the lines and the folders, the trail and the list.
+	b.expect(t, strings.Repeat(kb.Tab, 6), "opt", "/")
 	b.expect(t, kb.ArrowDown, "usr", "/")
 	assert.Equal(t, []string{"usr"}, b.texts(t, ".tile.chosen > p b"))
 	b.expect(t, kb.Enter, "lib", "/", "usr")
@@ -172,28 +173,54 @@ func (b *browser) testAreas(t *testing.T) {
 }
 
 // overflowing lists what reaches past the window or its card, which would hide it, leaving out what is cut on purpose.
-const overflowing = `[...document.querySelectorAll("html, main *:not(.clip *, .tile *, svg *, .unseen)")].filter(e =>
+const overflowing = `[...document.querySelectorAll("html, main *:not(.tile *, svg *, .unseen)")].filter(e =>
 	e.matches("html") ? e.scrollWidth > e.clientWidth : e.getBoundingClientRect().right > (e.closest(".card") ?? document.body).getBoundingClientRect().right + 1
 ).map(e => e.outerHTML.slice(0, 100))`
 
 const narrowestChart = `Math.min(...[...document.querySelectorAll(".plot svg, .map")].map(e => e.getBoundingClientRect().width))`
 
+const unfoldAll = `document.querySelectorAll("details").forEach(e => e.open = true);
+document.querySelectorAll("input").forEach(e => e.checked = true);
+new Promise(done => requestAnimationFrame(() => setTimeout(done, 0, true)))`
+
+func (b *browser) screenshot(t *testing.T, name string) {
+	if *screenshots == "" {
+		return
+	}
+
+	picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(*screenshots, name), picture, 0o600))
+}
+
+func (b *browser) testFolding(t *testing.T) {
+	const shownSteps = `[...document.querySelectorAll(".timeline tbody tr")].filter(e => e.checkVisibility()).length`
+
+	b.open(t, largeRun(), 1280, "light")
+	assert.Zero(t, evaluate[int](t, b, shownSteps))
+	assert.Less(t, evaluate[int](t, b, "document.body.scrollHeight"), 5000, "a few screens")
+
+	b.do(t, chromedp.Click(chromedp.CSS("#image-0 .more-of > summary")))
+	assert.Equal(t, 10, evaluate[int](t, b, shownSteps))
+	b.do(t, chromedp.Click(chromedp.CSS("#image-0 .unfold")))
+	assert.Equal(t, 50, evaluate[int](t, b, shownSteps))
+	assert.NotEmpty(t, b.texts(t, "#image-0 .tile"), "the map is drawn once it has room")
+}
+
 func (b *browser) testLooks(t *testing.T) {
-	for name, document := range map[string]any{"run": sampleRun(), "comparison": sampleComparison(), "size": sampleSize()} {
+	for name, document := range map[string]any{"run": sampleRun(), "large": largeRun(), "comparison": sampleComparison(), "size": sampleSize()} {
 		backgrounds := map[string]string{}
 		for _, look := range []struct {
 			width  int64
 			scheme string
 		}{{1280, "light"}, {800, "dark"}, {375, "light"}} {
 			b.open(t, document, look.width, look.scheme)
+			b.screenshot(t, fmt.Sprintf("%s-%s-%d.png", name, look.scheme, look.width))
+
+			evaluate[bool](t, b, unfoldAll)
 			assert.Empty(t, evaluate[[]string](t, b, overflowing), "%s at %d", name, look.width)
 			assert.Greater(t, evaluate[float64](t, b, narrowestChart), 60.0, "%s at %d", name, look.width)
 			backgrounds[look.scheme] = evaluate[string](t, b, "getComputedStyle(document.body).backgroundColor")
-			if *screenshots != "" {
-				picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-				require.NoError(t, err)
-				require.NoError(t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%s-%d.png", name, look.scheme, look.width)), picture, 0o600))
-			}
 		}
 		assert.NotEqual(t, backgrounds["light"], backgrounds["dark"])
 	}
@@ -203,6 +230,7 @@ func (b *browser) testUntrustedText(t *testing.T) {
 	text := hostile + strings.Repeat("W", 200)
 	for _, document := range filled(text) {
 		b.open(t, document, 375, "dark")
+		evaluate[bool](t, b, unfoldAll)
 		assert.Empty(t, b.texts(t, "img"))
 		assert.Empty(t, evaluate[[]string](t, b, overflowing), "%T", document)
 	}

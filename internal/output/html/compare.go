@@ -15,16 +15,16 @@ type measure struct {
 	Label, Change string
 	From, To      string // the ends of the axis
 	Lanes         []lane
-	Summaries     []summary
+	Summaries     []sideSummary
 }
 
-// summary is the phrase that every format shares, in two parts so that the interval can go beneath the median.
-type summary struct{ Median, Interval string }
+// sideSummary is the phrase that every format shares, in two parts so that the interval can go beneath the median.
+type sideSummary struct{ Median, Interval string }
 
-func newSummary(s *report.Summary, unit string) summary {
+func newSummary(s *report.Summary, unit string) sideSummary {
 	text := phrase.Summary(s, unit)
 	median, _, _ := strings.Cut(text, " [")
-	return summary{Median: median, Interval: text[len(median):]}
+	return sideSummary{Median: median, Interval: text[len(median):]}
 }
 
 // lane is one side's samples, median and interval, as positions.
@@ -41,7 +41,7 @@ func newMeasure(label string, m report.Measure) measure {
 		Measure:   m,
 		Label:     label,
 		Change:    "-",
-		Summaries: []summary{newSummary(m.A, m.Unit), newSummary(m.B, m.Unit)},
+		Summaries: []sideSummary{newSummary(m.A, m.Unit), newSummary(m.B, m.Unit)},
 	}
 
 	values := slices.Concat(plotted(m.A), plotted(m.B))

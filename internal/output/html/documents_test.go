@@ -77,6 +77,15 @@ func sampleLayers() []report.Layer {
 
 var sampleSizes = report.Sizes{Download: 171 * mB, Stored: 425 * mB, Visible: 357 * mB, Hidden: 68 * mB}
 
+func sampleUpdate() *report.Update {
+	unchanged := new(int64(80 * mB))
+	return &report.Update{
+		Since: "registry.example/agent:1.3", Bytes: 91 * mB, ChainBytes: 91 * mB, Unchanged: unchanged,
+		Lines:    []report.UpdateLine{{Origin: origin(3, 9), Bytes: 88 * mB, Unchanged: unchanged}, {Origin: origin(5, 11), Bytes: 3 * mB}},
+		Packages: []report.UpdatePackage{{Ecosystem: "python", Name: "numpy", Version: "2.3.1", Bytes: 20 * mB, Unchanged: new(int64(20 * mB))}},
+	}
+}
+
 func brokenCheck() report.Check {
 	return report.Check{Name: "no package caches", Kind: "absent", Status: report.Fail, File: "agent/contract.yaml", Line: 4, More: 3, Findings: []report.Finding{
 		{Path: "/root/.cache", Expected: "nothing", Found: "a folder of 44.0 MB", Origin: new(origin(3, 9)), HiddenBy: new(origin(4, 10))},
@@ -88,6 +97,7 @@ func sampleRun() *report.Run {
 	agent := report.Image{
 		Name: "agent", Platform: "linux/amd64", Status: report.Fail, Digest: digest, Archive: "images/agent.tar", Contract: "agent/contract.yaml",
 		Size: new(sampleSizes), Phases: report.Phases{Build: new(58.4), Export: new(4.1), Seal: new(2.7), Checks: new(1.3)},
+		Update:     sampleUpdate(),
 		Dockerfile: dockerfile, Folders: sampleFolders(), Layers: sampleLayers(),
 		Steps: []report.Step{
 			step(1, report.Cached, 2, 0, nil, false), step(2, report.Ran, 2.1, 0.4, nil, false), step(3, report.Ran, 2.5, 31, nil, false),
@@ -106,6 +116,10 @@ func sampleRun() *report.Run {
 		Warnings:  []report.Problem{{File: "agent/Dockerfile", Line: 5, Message: "debian:trixie-slim is not pinned"}},
 		Reuse:     &report.Reuse{Ref: "registry.example/agent", Reason: "its inputs changed"},
 	}
+	changed := report.Why{Text: "web/app.js changed", Reasons: []report.Reason{{Kind: report.ReasonFiles}}}
+	agent.Steps[1].Why = &changed
+	agent.Steps[5].BesideExport = 3
+
 	broken := report.Image{
 		Name: "agent", Platform: "linux/arm64", Status: report.Error, Log: "logs/agent-arm64.log", Contract: "agent/contract.yaml",
 		Error: &report.Problem{File: "agent/Dockerfile", Line: 7, Message: "the step ended with exit code 100", Excerpt: "Reading package lists...\nE: Unable to locate package ripgrep\n"},
@@ -113,6 +127,14 @@ func sampleRun() *report.Run {
 	}
 	return &report.Run{
 		Project: "sandboxes", Engine: "buildkit", Started: time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC), Seconds: 71.2, Images: []report.Image{agent, broken},
+		Causes: []report.Cause{{
+			Why: changed, Image: "agent", Platform: "linux/amd64", Line: 2, Instruction: "COPY web/ /web/", Steps: 3, Seconds: 32.3, Bytes: 12 * mB,
+			Advice: []string{"copy package.json and the lock file before line 3, and the rest after it"},
+		}},
+		Chain: []report.ChainLink{
+			{Kind: "step", Image: "agent", File: "agent/Dockerfile", Line: 9, Instruction: origin(0, 9).Instruction, Seconds: 34.2},
+			{Kind: "export", Image: "agent", Seconds: 4.1}, {Kind: "write", Seconds: 0.1},
+		},
 		Published: []report.Published{{Name: "base", Ref: "registry.example/base:1", Digest: digest}},
 	}
 }
@@ -122,6 +144,8 @@ func sampleSize() *report.Size {
 		Image: "registry.example/agent:1.4", Platform: "linux/amd64", Digest: digest, Sizes: sampleSizes, Layers: sampleLayers(), Folders: sampleFolders(),
 		Largest:  []report.Folder{{Path: "/opt/agent/site-packages", Visible: 166 * mB}, {Path: "/usr/lib", Visible: 106 * mB, Hidden: 2 * mB}},
 		HiddenIn: []report.Hidden{{Path: "/root/.cache", Bytes: 44 * mB, AddedBy: origin(3, 9), HiddenBy: origin(4, 10)}},
+		Update:   sampleUpdate(),
+		Lines:    []report.Line{{Origin: origin(3, 9), Download: 88 * mB, Stored: 210 * mB}},
 		Advice:   []report.Advice{{Path: "/root/.cache", Saves: 44 * mB, Message: "/root/.cache is deleted too late. Delete it in the step that wrote it, or keep it on a cache mount."}},
 	}
 }
@@ -155,6 +179,7 @@ func sampleComparison() *report.Comparison {
 				{Name: "download", A: 171 * mB, B: 185 * mB, Percent: new(8.2)}, {Name: "stored", A: 425 * mB, B: 425 * mB}, {Name: "hidden", A: 68 * mB, B: 24 * mB, Percent: new(-64.7)},
 			},
 			Folders:   []report.FolderChange{{Path: "/root/.cache", A: 44 * mB}, {Path: "/usr/local/bin", A: mB, B: 45 * mB}},
+			Update:    sampleUpdate(),
 			Packages:  []report.Change{{Name: "uv", B: "0.9.2"}},
 			ContractB: &report.ContractResult{Status: report.Fail, Checks: []report.Check{brokenCheck()}},
 			Steps: []report.StepComparison{
@@ -179,4 +204,28 @@ func hugeSize() *report.Size {
 		return folder(path, 0, 0, children...)
 	}
 	return &report.Size{Image: "huge", Folders: folder("/", 0, 0, grow("/flat", 100_001), grow("/deep", 50, 50, 40))}
+}
+
+// largeRun has 10 images of 50 steps, of which the last 10 ran.
+func largeRun() *report.Run {
+	run := sampleRun()
+	run.Images = nil
+
+	for i := range 10 {
+		img := report.Image{
+			Name: fmt.Sprint("agent-", i), Platform: "linux/amd64", Status: report.Pass, Digest: digest,
+			Size: new(sampleSizes), Layers: sampleLayers(), Folders: sampleFolders(),
+		}
+		for line := 1; line <= 50; line++ {
+			s := step(1, report.Cached, float64(line), 0, new(int64(line*kB)), false)
+			if line > 40 {
+				s = step(1, report.Ran, float64(line), 1, new(int64(line*kB)), true)
+			}
+			s.Line = line
+			s.Instruction = fmt.Sprintf("ADD --chmod=0755 --chown=sandbox:sandbox https://downloads.example/tools/releases/tool-%d.tgz /opt/", line)
+			img.Steps = append(img.Steps, s)
+		}
+		run.Images = append(run.Images, img)
+	}
+	return run
 }

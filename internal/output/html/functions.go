@@ -26,26 +26,47 @@ var functions = template.FuncMap{
 	"maybeSeconds": phrase.Seconds,
 	"difference":   func(a, b int64) string { return phrase.Growth(b - a) },
 	"share":        share,
+	"byteShare":    position[int64],
+	"timeShare":    position[float64],
+	"duration":     duration,
+	"stepTime":     phrase.StepTime,
+	"slowedNote":   func() string { return strings.ReplaceAll(phrase.SlowedNote, "`", "") },
 
-	"base":      phrase.Base,
-	"blame":     phrase.Blame,
-	"contract":  phrase.Contract,
-	"finding":   phrase.Finding,
-	"method":    phrase.Method,
-	"origin":    phrase.Origin,
-	"percent":   phrase.Percent,
-	"side":      phrase.Side,
-	"stepBytes": phrase.StepBytes,
-	"value":     phrase.Value,
+	"base":        phrase.Base,
+	"blame":       phrase.Blame,
+	"contract":    phrase.Contract,
+	"finding":     phrase.Finding,
+	"method":      phrase.Method,
+	"origin":      phrase.Origin,
+	"originPlace": phrase.Place,
+	"package":     phrase.Package,
+	"routine":     phrase.IsRoutine,
+	"update":      phrase.Update,
+	"percent":     phrase.Percent,
+	"side":        phrase.Side,
+	"stepBytes":   phrase.StepBytes,
+	"value":       phrase.Value,
 
 	"verdict":      newVerdict,
 	"layerBars":    layerBars,
+	"updateBar":    newUpdateBar,
 	"treemap":      treemap,
 	"measure":      newMeasure,
 	"comparedStep": newComparedStep,
 	"sizeBars":     sizeBars,
 	"brokenChecks": brokenChecks,
 	"firedGates":   firedGates,
+}
+
+// instructionWidth is how many characters of an instruction fit beside a chart. Its tooltip has more.
+const instructionWidth = 60
+
+// documentFunctions are the functions whose results depend on the whole document.
+func documentFunctions(document any, verbose bool) template.FuncMap {
+	return template.FuncMap{
+		"cut":     phrase.NewCuts(phrase.Instructions(document), instructionWidth).Of,
+		"verbose": func() bool { return verbose },
+	}
 }
 
 func share(part, whole int64) string {

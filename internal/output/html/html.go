@@ -13,7 +13,6 @@ import (
 	"html/template"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
@@ -28,11 +27,6 @@ var (
 	chartStyle string
 	//go:embed assets/treemap.js
 	treemapScript string
-
-	// Parsing waits for the first page, so that commands which write none do not pay for it.
-	templates = sync.OnceValues(func() (*template.Template, error) {
-		return template.New("").Funcs(functions).ParseFS(templateFiles, "templates/*.html")
-	})
 )
 
 // page is what every template starts from.
@@ -45,22 +39,29 @@ type page struct {
 }
 
 // Write renders a *report.Run, a *report.Comparison or a *report.Size.
-func Write(w io.Writer, document any) error {
+func Write(w io.Writer, document any) error { return write(w, document, false) }
+
+// WriteVerbose is Write with everything unfolded when the page opens.
+func WriteVerbose(w io.Writer, document any) error { return write(w, document, true) }
+
+func write(w io.Writer, document any, verbose bool) error {
+	own := documentFunctions(document, verbose)
+
 	switch d := document.(type) {
 	case *report.Run:
-		return execute(w, "run", newPage(phrase.Verdict(d), newRun(d)))
+		return execute(w, "run", own, newPage(phrase.Verdict(d), newRun(d, verbose)))
 	case *report.Comparison:
-		return execute(w, "comparison", newPage(phrase.Comparison(d), d))
+		return execute(w, "comparison", own, newPage(phrase.Comparison(d), d))
 	case *report.Size:
-		return execute(w, "size", newPage("Size of "+d.Image, d))
+		return execute(w, "size", own, newPage("Size of "+d.Image, d))
 	default:
 		return fmt.Errorf("%T has no HTML form", document)
 	}
 }
 
 // execute renders the named template. It writes the whole page or nothing.
-func execute(w io.Writer, name string, p page) error {
-	all, err := templates()
+func execute(w io.Writer, name string, own template.FuncMap, p page) error {
+	all, err := template.New("").Funcs(functions).Funcs(own).ParseFS(templateFiles, "templates/*.html")
 	if err != nil {
 		return fmt.Errorf("reading the HTML templates: %w", err)
 	}

@@ -84,7 +84,7 @@ func TestRunStartsWithVerdictAndFailures(t *testing.T) {
 	run := sampleRun()
 	page := parse(t, run)
 	assert.Equal(t, []string{phrase.Verdict(run)}, texts(page, "h1"))
-	assert.Equal(t, []string{"failures", "warnings", "images", "published", "image-0", "image-1"}, attributes(page, "section", "id"))
+	assert.Equal(t, []string{"failures", "causes", "costs", "warnings", "images", "published", "image-0", "image-1"}, attributes(page, "section", "id"))
 	assert.Equal(t, []string{"fail no package caches", "error agent could not be built"}, texts(page, ".bad h3"))
 	assert.Contains(t, texts(page, ".bad .blame"), phrase.Blame(brokenCheck().Findings[0])[1])
 	assert.Contains(t, texts(page, ".bad pre"), "Reading package lists... E: Unable to locate package ripgrep")
@@ -104,6 +104,13 @@ func TestTimelinePlacesStepsAndMarksTheCriticalPath(t *testing.T) {
 	assert.Equal(t, []string{"0 s 10 s 20 s 30 s 40 s"}, texts(page, ".axis"))
 	assert.Equal(t, []string{"0.00%", "25.00%"}, attributes(page, ".step", "x"))
 	assert.Equal(t, []string{"25.00%", "75.00%"}, attributes(page, ".step", "width"))
+}
+
+func TestTimelineKeepsCachedStepsInLineOrder(t *testing.T) {
+	steps := []report.Step{step(1, report.Cached, 3, 0, nil, false), step(2, report.Cached, 1, 0, nil, false), step(3, report.Ran, 2, 1, nil, false)}
+	page := parse(t, &report.Run{Images: []report.Image{{Steps: steps}}})
+	assert.Equal(t, []string{"1", "2", "3"}, texts(page, ".timeline tbody .line"))
+	assert.Equal(t, []string{"from 1.00 s into the run"}, texts(page, ".timeline summary .dim"))
 }
 
 func TestListingLosesNoStep(t *testing.T) {

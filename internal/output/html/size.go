@@ -53,3 +53,13 @@ func treemapNode(f *report.Folder, name string) []any {
 }
 
 func stored(f *report.Folder) int64 { return f.Visible + f.Hidden }
+
+// updateBar shows a part of an update, with its unchanged content set apart.
+type updateBar struct{ ChangedWidth, UnchangedWidth string }
+
+func newUpdateBar(bytes int64, unchanged *int64, whole int64) updateBar {
+	if unchanged == nil || *unchanged == 0 {
+		return updateBar{ChangedWidth: position(bytes, whole)}
+	}
+	return updateBar{ChangedWidth: position(bytes-*unchanged, whole), UnchangedWidth: position(*unchanged, whole)}
+}

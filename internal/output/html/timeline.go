@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -16,6 +17,10 @@ type timeline struct {
 	Start float64 // seconds into the run
 	Ticks []string
 	Bars  []stepBar
+
+	Cached int
+	// HasSlowed is set if a step's time has a mark that needs explaining.
+	HasSlowed bool
 }
 
 type stepBar struct {
@@ -23,15 +28,19 @@ type stepBar struct {
 	X, Width string
 }
 
-// newTimeline orders the steps that started by when they did. It is nil if there are none.
+// newTimeline has the steps that started, and is nil if there are none. They are in the order of their lines: a cached
+// step's start is only when the engine happened to mention it.
 func newTimeline(steps []report.Step) *timeline {
 	started := slices.DeleteFunc(slices.Clone(steps), func(s report.Step) bool { return s.Start == nil })
 	if len(started) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(started, func(a, b report.Step) int { return cmp.Compare(*a.Start, *b.Start) })
+	slices.SortStableFunc(started, func(a, b report.Step) int { return cmp.Compare(a.Line, b.Line) })
 
-	t := &timeline{Start: *started[0].Start}
+	t := &timeline{Start: *started[0].Start, Cached: countCached(started), HasSlowed: slices.ContainsFunc(started, phrase.WasSlowed)}
+	for _, s := range started {
+		t.Start = min(t.Start, *s.Start)
+	}
 	span := 0.0
 	for _, s := range started {
 		span = max(span, *s.Start-t.Start+duration(s))
@@ -49,6 +58,16 @@ func newTimeline(steps []report.Step) *timeline {
 		t.Bars = append(t.Bars, stepBar{Step: s, X: position(*s.Start-t.Start, length), Width: position(width, length)})
 	}
 	return t
+}
+
+func countCached(steps []report.Step) int {
+	cached := 0
+	for _, s := range steps {
+		if s.Status == report.Cached {
+			cached++
+		}
+	}
+	return cached
 }
 
 func duration(s report.Step) float64 {

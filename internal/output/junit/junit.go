@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/output/phrase"
+	"github.com/layerproof/layerproof/internal/output/summary"
 	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -32,6 +34,11 @@ func newTestSuites(run *report.Run) testSuites {
 	}
 	for _, img := range run.Images {
 		root.Suites = append(root.Suites, imageSuite(img))
+	}
+	if len(root.Suites) > 0 {
+		// JUnit has no place for what belongs to the whole run, so the first suite opens with it.
+		first := &root.Suites[0]
+		first.Properties = append(summaryProperties(run), first.Properties...)
 	}
 
 	for i := range root.Suites {
@@ -124,11 +131,49 @@ func properties(img report.Image) []property {
 	if img.Size != nil {
 		add("size", phrase.Sizes(*img.Size))
 	}
+	if u := img.Update; u != nil {
+		add("update", phrase.Update(*u))
+		add("update note", u.Note)
+		for _, l := range u.Lines {
+			add("update line", phrase.Origin(l.Origin)+": "+phrase.UpdatePart(l.Bytes, l.Unchanged))
+		}
+		for _, p := range u.Packages {
+			add("update package", phrase.Package(p)+": "+phrase.UpdatePart(p.Bytes, p.Unchanged))
+		}
+	}
 	for _, b := range img.Bases {
 		add("uses", phrase.Base(b))
 	}
 	for _, warning := range img.Warnings {
 		add("warning", problem.Line(warning))
+	}
+	return all
+}
+
+func summaryProperties(run *report.Run) []property {
+	var all []property
+	add := func(name string, words ...string) {
+		all = append(all, property{Name: name, Value: phrase.Escape(strings.Join(strings.Fields(strings.Join(words, " ")), " "))})
+	}
+
+	s := summary.Of(run, false)
+	for _, c := range s.Causes.Listed {
+		add("why steps ran", c.Plain(c.Instruction))
+		for _, advice := range c.Advice {
+			add("advice", advice)
+		}
+	}
+	for _, step := range s.Slowest {
+		add("slow step", phrase.StepTime(step.Step), step.Place.String(), step.Instruction)
+	}
+	if s.HasSlowedStep() {
+		add("note", phrase.SlowedNote)
+	}
+	for _, l := range s.Largest {
+		add("large layer", units.Bytes(l.Download), l.Place.String(), cmp.Or(l.Holds, l.Instruction))
+	}
+	for _, l := range s.Chain.Links {
+		add("chain", units.Seconds(l.Seconds), l.Place.String(), cmp.Or(l.Instruction, l.Work()))
 	}
 	return all
 }

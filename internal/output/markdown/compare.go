@@ -10,13 +10,13 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-func comparisonPage(c *report.Comparison) *page {
+func (p *page) comparison(c *report.Comparison) {
 	// The verdict names the project and the sides, and those names must stand in code like all that a user wrote.
 	quoted := *c
 	quoted.Project = code(c.Project)
 	quoted.A.Name = code(c.A.Name)
 	quoted.B.Name = code(c.B.Name)
-	p := &page{verdict: phrase.Comparison(&quoted)}
+	p.verdict = phrase.Comparison(&quoted)
 
 	if c.Error != nil {
 		p.addFailures(problemBlock("**ERROR** The samples that were finished are kept.", *c.Error))
@@ -33,10 +33,11 @@ func comparisonPage(c *report.Comparison) *page {
 
 	p.add(list("note", conditions(c)))
 	for _, img := range c.Images {
-		p.add(imageHeading(img.Name, img.Platform), totals(img), comparedSteps(img.Steps), folders(img.Folders), packages(img.Packages))
+		p.add(imageHeading(img.Name, img.Platform), totals(img), list("note", updateNotes(img.Update)))
+		p.add(p.updateParts(img.Update)...)
+		p.add(p.comparedSteps(img.Steps), p.folders(img.Folders), p.packages(img.Packages))
 	}
-	p.add(heldGates(c.Gates), bases(c.Conditions.Bases))
-	return p
+	p.add(heldGates(c.Gates), p.bases(c.Conditions.Bases))
 }
 
 func brokenChecks(subject string, contract *report.ContractResult) []*block {
@@ -67,12 +68,12 @@ func heldGates(gates []report.Gate) *block {
 	return t
 }
 
-func bases(digests map[string]string) *block {
+func (p *page) bases(digests map[string]string) *block {
 	t := table("base", "ll", "Base", "Digest")
 	for _, ref := range slices.Sorted(maps.Keys(digests)) {
 		t.addRow(code(ref), code(digests[ref]))
 	}
-	return t.folded(units.Count(len(digests), "base"))
+	return p.fold(t, units.Count(len(digests), "base"))
 }
 
 // conditions come before the figures, so that no cut leaves a figure without its caveats.
@@ -134,11 +135,11 @@ func measureRow(m report.Measure, labels ...string) []string {
 	return append(labels, phrase.Summary(m.A, m.Unit), phrase.Summary(m.B, m.Unit), change)
 }
 
-func comparedSteps(all []report.StepComparison) *block {
+func (p *page) comparedSteps(all []report.StepComparison) *block {
 	t := table("step row", "rlrrl", "Line", "Instruction", "A", "B", "Change")
 	for _, s := range all {
 		lines, text := phrase.Step(s)
-		t.addRow(measureRow(s.Time, lines, instruction(text))...)
+		t.addRow(measureRow(s.Time, lines, p.instruction(text))...)
 
 		if s.CPU != nil {
 			t.addRow(measureRow(*s.CPU, "", "&emsp;CPU")...)
@@ -150,21 +151,21 @@ func comparedSteps(all []report.StepComparison) *block {
 			t.addRow("", "&emsp;added", units.Bytes(a), units.Bytes(b), "**"+phrase.Growth(b-a)+"**")
 		}
 	}
-	return t.folded(units.Count(len(all), "step"))
+	return p.fold(t, units.Count(len(all), "step"))
 }
 
-func folders(all []report.FolderChange) *block {
+func (p *page) folders(all []report.FolderChange) *block {
 	t := table("folder", "lrrr", "Folder", "A", "B", "Change")
 	for _, f := range all {
 		t.addRow(code(f.Path), units.Bytes(f.A), units.Bytes(f.B), phrase.Growth(f.B-f.A))
 	}
-	return t.folded(units.Count(len(all), "folder") + " changed in size")
+	return p.fold(t, units.Count(len(all), "folder")+" changed in size")
 }
 
-func packages(all []report.Change) *block {
+func (p *page) packages(all []report.Change) *block {
 	t := table("package", "lll", "Package", "A", "B")
 	for _, c := range all {
 		t.addRow(code(c.Name), code(phrase.Value(c.A)), code(phrase.Value(c.B)))
 	}
-	return t.folded(units.Count(len(all), "package") + " changed")
+	return p.fold(t, units.Count(len(all), "package")+" changed")
 }

@@ -13,8 +13,20 @@ func brokenCheck(s func(string) string) report.Check {
 	}}}
 }
 
+func sampleUpdate(s func(string) string) *report.Update {
+	unchanged := new(int64(600))
+	return &report.Update{
+		Since: s("registry.example/app:1"), Bytes: 900, ChainBytes: 1000, Unchanged: unchanged,
+		Lines:    []report.UpdateLine{{Origin: report.Origin{File: s("Dockerfile"), Line: 3, Instruction: s("RUN npm ci")}, Bytes: 900, Unchanged: unchanged}},
+		Packages: []report.UpdatePackage{{Ecosystem: s("npm"), Name: s("zod"), Version: s("4.1.0"), Bytes: 800, Unchanged: unchanged}},
+	}
+}
+
 func sampleRun(s func(string) string) *report.Run {
+	why := report.Why{Text: s("package.json changed")}
 	return &report.Run{
+		Causes:    []report.Cause{{Why: why, Image: s("app"), Line: 3, Instruction: s("RUN npm ci"), Steps: 1, Advice: []string{s("move it")}}},
+		Chain:     []report.ChainLink{{Kind: s("seal"), Image: s("app"), Seconds: 1}, {Image: s("app"), File: s("Dockerfile"), Instruction: s("RUN npm ci"), Seconds: 11}},
 		Project:   s("agents"),
 		Errors:    []report.Problem{{File: s("layerproof.yaml"), Line: 2, Message: s("no such image")}},
 		Published: []report.Published{{Ref: s("registry.example/app"), Digest: s("sha256:aa")}},
@@ -24,8 +36,12 @@ func sampleRun(s func(string) string) *report.Run {
 				Size: &report.Sizes{Download: 1000, Stored: 3000, Visible: 2500, Hidden: 500}, Phases: report.Phases{Build: new(12.0)},
 				Steps: []report.Step{
 					{Line: 1, Instruction: s("FROM base"), Status: report.Cached},
-					{Line: 3, Instruction: s("RUN npm ci | tee log"), Status: report.Ran, Seconds: new(11.0), Bytes: new(int64(2000)), Critical: true},
+					{Line: 3, Instruction: s("RUN npm ci | tee log"), Status: report.Ran, Seconds: new(11.0), Bytes: new(int64(2000)), Critical: true,
+						BesideExport: 2, Why: &why},
 				},
+				Update:    sampleUpdate(s),
+				Layers:    []report.Layer{{Origin: report.Origin{Layer: 1, File: s("Dockerfile"), Instruction: s("RUN npm ci")}, Download: 1000, Stored: 3000}},
+				Skipped:   []report.Skipped{{Name: s("budget: update"), Reason: s("the first release")}},
 				Checks:    []report.Check{{Name: s("starts"), Status: report.Pass}, brokenCheck(s)},
 				Bases:     []report.Base{{Ref: s("debian"), Source: "replace", ReplacedBy: s("base.tar")}},
 				Mounts:    []report.Mount{{Tool: s("npm")}, {Tool: s("npm")}},
@@ -60,6 +76,7 @@ func sampleComparison(s func(string) string) *report.Comparison {
 		Images: []report.ImageComparison{{
 			Name: s("app"), Platform: s("linux/amd64"), Total: faster, Phases: []report.Measure{noise},
 			Sizes:     []report.SizeChange{{Name: s("download"), A: 2000, B: 4000, Percent: new(100.0)}},
+			Update:    sampleUpdate(s),
 			Folders:   []report.FolderChange{{Path: s("/opt"), A: 5, B: 2005}},
 			Packages:  []report.Change{{Name: s("curl"), B: s("8.1")}},
 			ContractB: &report.ContractResult{Status: report.Fail, Checks: []report.Check{brokenCheck(s)}},

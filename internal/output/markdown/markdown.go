@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -19,13 +20,18 @@ const (
 
 // Write renders a *report.Run or a *report.Comparison in at most limit bytes, and says what it had to leave out.
 // It fails, and writes nothing, if the limit leaves no room to give the verdict.
-func Write(w io.Writer, document any, limit int) error {
-	var p *page
+func Write(w io.Writer, document any, limit int) error { return write(w, document, limit, false) }
+
+// WriteVerbose is Write with nothing folded.
+func WriteVerbose(w io.Writer, document any, limit int) error { return write(w, document, limit, true) }
+
+func write(w io.Writer, document any, limit int, verbose bool) error {
+	p := &page{verbose: verbose, cuts: phrase.NewCuts(phrase.Instructions(document), instructionWidth)}
 	switch d := document.(type) {
 	case *report.Run:
-		p = runPage(d)
+		p.run(d)
 	case *report.Comparison:
-		p = comparisonPage(d)
+		p.comparison(d)
 	default:
 		return fmt.Errorf("%T has no Markdown form", document)
 	}

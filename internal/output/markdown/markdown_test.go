@@ -84,17 +84,18 @@ func TestRun(t *testing.T) {
 	page := parse(t, write(t, run, markdown.CommentLimit))
 
 	assert.Equal(t, []string{phrase.Verdict(run)}, texts(page, "h3"))
-	assert.Equal(t, []string{"ERROR", "FAIL app linux/amd64: no cache (contract.yaml:7)", "ERROR web could not be built; the whole log is logs/web.log"}, texts(page, "p"))
+	assert.Equal(t, []string{"ERROR", "FAIL app linux/amd64: no cache (contract.yaml:7)", "ERROR web could not be built; the whole log is logs/web.log"}, texts(page, "p")[:3])
 	assert.Equal(t, []string{
 		"layerproof.yaml:2: no such image\n",
 		"/root/.npm: expected nothing, found a folder\n  put there by layer 2, Dockerfile:3 RUN npm ci\n  │ listing\nand 2 more\n",
 		"exit code 1\n│ npm ERR!\n",
 	}, texts(page, "pre"))
 	assert.Subset(t, rows(page), [][]string{
-		{"app linux/amd64", "FAIL", "1 of 2", "12.0 s", "1.0 kB", "3.0 kB", "2.5 kB", "500 B"},
+		{"app linux/amd64", "FAIL", "1 of 2, 1 skipped", "12.0 s", "1.0 kB", "3.0 kB", "2.5 kB", "500 B"},
 		{"tool", "pass", "no contract", "-", "-", "-", "-", "-"},
-		{"1", "cached", "-", "-", "FROM base"},
-		{"◆ 3", "ran", "11.0 s", "2.0 kB", "RUN npm ci | tee log"},
+		{"◆ 3", "ran", "11.0 s*", "2.0 kB", "RUN npm ci | tee log", "package.json changed"},
+		{"app linux/amd64", "900 B", "600 B", "1.0 kB", "1.0 kB", "registry.example/app:1"},
+		{"zod 4.1.0 (npm)", "800 B", "600 B"},
 	})
 	assert.Subset(t, texts(page, "li"), []string{
 		"warning: not pinned", "uses debian, replaced by base.tar", "cache mounts that a plain docker build would not have: npm",
@@ -109,6 +110,7 @@ func TestComparison(t *testing.T) {
 	assert.Equal(t, []string{"FAIL app: max-size-increase 1kB", "FAIL app linux/amd64 in B: no cache (contract.yaml:7)"}, texts(page, "p"))
 	assert.Equal(t, []string{
 		"A: main", "B: topic, A=1, cache mounts off", "warning: not matched: the bases differ", "Method: " + phrase.Method(c.Conditions),
+		"update: 900 B since registry.example/app:1, of which 600 B is unchanged content; 1.0 kB on Docker's classic store",
 	}, texts(page, "li"))
 	assert.Subset(t, rows(page), [][]string{
 		{"download", "2.0 kB", "4.0 kB", "+2.0 kB (+100.0%)"},
@@ -149,7 +151,7 @@ func TestUntrustedTextStaysInCode(t *testing.T) {
 		evil := func(string) string { return payload }
 		assert.Equal(t, run, outline(sampleRun(evil)), "%q", payload)
 		assert.Equal(t, comparison, outline(sampleComparison(evil)), "%q", payload)
-		assert.Contains(t, rows(parse(t, write(t, sampleRun(evil), markdown.SummaryLimit))), []string{"1", "cached", "-", "-", phrase.Escape(payload)})
+		assert.Contains(t, rows(parse(t, write(t, sampleRun(evil), markdown.SummaryLimit))), []string{"◆ 3", "ran", "11.0 s*", "2.0 kB", phrase.Escape(payload), phrase.Escape(payload)})
 	}
 }
 

@@ -6,11 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/units"
 )
 
 // page is a document in parts that are each well-formed, so that it can be cut between any two.
 type page struct {
+	verbose bool
+	cuts    phrase.Cuts
+
 	verdict string
 	// The failures come first, and are the last to be cut.
 	failures []*block

@@ -7,16 +7,17 @@ import (
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/output/phrase"
+	"github.com/layerproof/layerproof/internal/output/summary"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
 )
 
-func runPage(r *report.Run) *page {
+func (p *page) run(r *report.Run) {
 	// The verdict names the project, and that name must stand in code like all that a user wrote.
 	quoted := *r
 	quoted.Project = code(r.Project)
-	p := &page{verdict: phrase.Verdict(&quoted)}
+	p.verdict = phrase.Verdict(&quoted)
 
 	for _, mistake := range r.Errors {
 		p.addFailures(problemBlock("**ERROR**", mistake))
@@ -28,11 +29,15 @@ func runPage(r *report.Run) *page {
 		p.addFailures(checkBlocks(imageName(img.Name, img.Platform), img.Checks)...)
 	}
 
-	p.add(overview(r.Images), published(r.Published))
+	s := summary.Of(r, p.verbose)
+	p.add(p.causes(s.Causes), overview(r.Images), updates(s.Updates), published(r.Published))
+	p.add(p.slowest(s), p.largest(s.Largest), p.chain(s.Chain))
+
 	for _, img := range r.Images {
-		p.add(imageHeading(img.Name, img.Platform), list("note", notes(img)), steps(img.Steps), checks(img))
+		p.add(imageHeading(img.Name, img.Platform), list("note", notes(img)))
+		p.add(p.updateParts(img.Update)...)
+		p.add(p.steps(img.Steps), p.checks(img))
 	}
-	return p
 }
 
 func imageName(name, platform string) string { return code(strings.TrimSpace(name + " " + platform)) }
@@ -118,6 +123,7 @@ func notes(img report.Image) []string {
 		add("%s %s: %s", phrase.Reuse(*r), code(r.Ref), code(r.Reason))
 	}
 
+	notes = append(notes, updateNotes(img.Update)...)
 	if len(img.Steps) > 0 {
 		add("time: %s", phrase.Phases(img.Phases))
 	}
@@ -125,8 +131,13 @@ func notes(img report.Image) []string {
 		add("pruned %s from %s", units.Bytes(from.Bytes), code(phrase.Origin(from.Origin)))
 	}
 
-	if len(img.Mounts) > 0 {
-		add("cache mounts that a plain docker build would not have: %s", mountedTools(img.Mounts))
+	if mounts := phrase.UsedMounts(img.Mounts); len(mounts) > 0 {
+		add("cache mounts that a plain docker build would not have: %s", mountedTools(mounts))
+	}
+	for _, s := range img.Skipped {
+		if s.Platforms == nil { // one that is for another platform is no news
+			add("**skipped:** %s: %s", code(s.Name), code(s.Reason))
+		}
 	}
 	for _, l := range img.LeftAlone {
 		add("left alone: %s, line %d: %s", code(l.Tool), l.Line, code(l.Reason))
@@ -145,24 +156,48 @@ func mountedTools(mounts []report.Mount) string {
 	return strings.Join(slices.Compact(tools), ", ")
 }
 
-func steps(all []report.Step) *block {
-	t := table("step", "rlrrl", "Line", "Status", "Time", "Added", "Instruction")
-	for _, s := range all {
+// steps only counts those that were cached, so that a comment has room for the steps of many images.
+func (p *page) steps(all []report.Step) *block {
+	shown := all
+	if !p.verbose {
+		shown = slices.DeleteFunc(slices.Clone(all), func(s report.Step) bool { return s.Status == report.Cached })
+	}
+
+	t := table("step", "rlrrll", "Line", "Status", "Time", "Added", "Instruction", "Why")
+	for _, s := range shown {
 		line := strconv.Itoa(s.Line)
 		if s.Critical {
 			line = "◆ " + line
 		}
-		t.addRow(line, string(s.Status), phrase.Seconds(s.Seconds), phrase.Bytes(s.Bytes), instruction(s.Instruction))
+		why := ""
+		if s.Why != nil {
+			why = code(s.Why.Text)
+		}
+		t.addRow(line, string(s.Status), stepTime(s), phrase.Bytes(s.Bytes), p.instruction(s.Instruction), why)
+	}
+	if slices.ContainsFunc(shown, phrase.WasSlowed) {
+		t.close += slowedNote
 	}
 
-	summary := units.Count(len(all), "step")
-	if slices.ContainsFunc(all, func(s report.Step) bool { return s.Critical }) {
-		summary += " (◆ marks the critical path)"
+	title := units.Count(len(shown), "step")
+	if cached := len(all) - len(shown); cached > 0 {
+		title += fmt.Sprintf(", and %d cached", cached)
+		if len(shown) == 0 {
+			return list("note", []string{units.Count(cached, "step") + ", all cached"})
+		}
 	}
-	return t.folded(summary)
+	if slices.ContainsFunc(shown, func(s report.Step) bool { return s.Critical }) {
+		title += " (◆ marks the critical path)"
+	}
+	return p.fold(t, title)
 }
 
-func checks(img report.Image) *block {
+// A star at the start of a line would make it a list.
+const slowedNote = `\` + phrase.SlowedNote + "\n\n"
+
+func stepTime(s report.Step) string { return strings.ReplaceAll(phrase.StepTime(s), "*", `\*`) }
+
+func (p *page) checks(img report.Image) *block {
 	t := table("check row", "lllr", "Result", "Check", "Evidence", "Time")
 	for _, c := range img.Checks {
 		t.addRow(status(c.Status), code(c.Name), code(c.Evidence), units.Seconds(c.Seconds))
@@ -171,9 +206,9 @@ func checks(img report.Image) *block {
 		t.addRow("skipped", code(s.Name), code(s.Reason), "-")
 	}
 
-	summary := units.Count(len(img.Checks), "check")
+	title := units.Count(len(img.Checks), "check")
 	if len(img.Skipped) > 0 {
-		summary += fmt.Sprintf(", and %d skipped", len(img.Skipped))
+		title += fmt.Sprintf(", and %d skipped", len(img.Skipped))
 	}
-	return t.folded(summary)
+	return p.fold(t, title)
 }

@@ -85,11 +85,16 @@ func row(cells []string) string {
 	return out.String() + "|\n"
 }
 
-// folded hides the rows until they are asked for. The summary is HTML, so it must be our own text.
-func (b *block) folded(summary string) *block {
-	b.open = "<details><summary>" + summary + "</summary>\n\n" + b.open
+// fold hides a block's rows until they are asked for. The summary is HTML, so it must be our own text.
+func (p *page) fold(b *block, summary string) *block {
+	tag := "<details>"
+	if p.verbose {
+		tag = "<details open>"
+	}
+
+	b.open = tag + "<summary>" + summary + "</summary>\n\n" + b.open
 	b.close += "</details>\n\n"
 	return b
 }
 
-func instruction(text string) string { return code(phrase.Shorten(text, instructionWidth)) }
+func (p *page) instruction(text string) string { return code(p.cuts.Of(text)) }

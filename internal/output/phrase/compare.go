@@ -47,10 +47,17 @@ func Change(m report.Measure) string {
 		}
 		return "only in A"
 	case report.Noise:
-		return fmt.Sprintf("within the noise (p=%.3f)", *m.P)
+		return "within the noise" + pValue(m.P)
 	default:
-		return fmt.Sprintf("%s (p=%.3f)", Percent(m.Percent), *m.P)
+		return Percent(m.Percent) + pValue(m.P)
 	}
+}
+
+func pValue(p *float64) string {
+	if p == nil {
+		return ""
+	}
+	return fmt.Sprintf(" (p=%.3f)", *p)
 }
 
 // Step names a compared step by its lines and its instruction.
@@ -122,6 +129,20 @@ func Side(s report.Side) string {
 		parts = append(parts, "cache mounts off")
 	}
 	return strings.Join(parts, ", ")
+}
+
+// IsAlike reports whether a step is on both sides, adds the same bytes, and was cached or took the same within the noise.
+func IsAlike(s report.StepComparison) bool {
+	if s.A == nil || s.B == nil || StepBytes(s.A) != StepBytes(s.B) {
+		return false
+	}
+
+	for _, m := range []*report.Measure{&s.Time, s.CPU, s.PeakMemory} {
+		if m != nil && m.Verdict != report.Noise && (m.A != nil || m.B != nil) {
+			return false
+		}
+	}
+	return true
 }
 
 // StepBytes is what a compared step added on one side, which is nothing if the side lacks it or it does not ship.

@@ -144,7 +144,7 @@ func Passed(img report.Image) string {
 	switch {
 	case img.Error == nil && img.Contract == "":
 		return "no contract"
-	case len(img.Checks) == 0:
+	case len(img.Checks)+len(img.Skipped) == 0:
 		return "-"
 	}
 	return tally(img.Checks, img.Skipped)

@@ -30,6 +30,7 @@ func (p *printer) comparison(c *report.Comparison) {
 	}
 
 	p.line("")
+	p.footnotes()
 	for _, g := range c.Gates {
 		verdict := "FAIL"
 		if g.Passed {
@@ -47,16 +48,30 @@ func (p *printer) comparedImage(img report.ImageComparison) {
 	p.line("%s  %s", img.Name, img.Platform)
 	p.totals(img)
 	p.brokenChecks(img.ContractB)
+	p.update(img.Update)
 	p.folders("  ", img.Folders)
 
-	shown := min(len(img.Packages), shownPackages)
+	shown := len(img.Packages)
+	if shown > shownPackages && !p.verbose {
+		shown = shownPackages
+		p.folded = true
+	}
 	p.changes("  package ", img.Packages[:shown])
 	if more := len(img.Packages) - shown; more > 0 {
 		p.line("  package … and %d more", more)
 	}
 
+	alike := 0
 	for _, s := range img.Steps {
+		if phrase.IsAlike(s) && !p.verbose {
+			alike++
+			continue
+		}
 		p.comparedStep(s)
+	}
+	if alike > 0 {
+		p.line("  %s with the same bytes, and cached or within the noise", units.Count(alike, "step"))
+		p.folded = true
 	}
 }
 
@@ -78,11 +93,14 @@ func (p *printer) totals(img report.ImageComparison) {
 
 func (p *printer) comparedStep(s report.StepComparison) {
 	lines, instruction := phrase.Step(s)
-	p.line("  line %s  %s", lines, shortInstruction(instruction))
+	p.line("  line %s  %s", lines, p.cuts.Of(instruction))
 
 	rows := [][]string{measureRow("time", s.Time)}
 	if s.CPU != nil {
-		rows = append(rows, measureRow("CPU", *s.CPU), measureRow("peak memory", *s.PeakMemory))
+		rows = append(rows, measureRow("CPU", *s.CPU))
+	}
+	if s.PeakMemory != nil {
+		rows = append(rows, measureRow("peak memory", *s.PeakMemory))
 	}
 	if a, b := phrase.StepBytes(s.A), phrase.StepBytes(s.B); a != b {
 		rows = append(rows, []string{"added", units.Bytes(a), units.Bytes(b), phrase.Growth(b - a)})

@@ -2,20 +2,23 @@ package text
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/output/phrase"
+	"github.com/layerproof/layerproof/internal/output/summary"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
 )
 
 func (p *printer) plan(plan *report.Plan) {
+	p.causes("Why steps would run", summary.OfPlan(plan, p.verbose))
 	for _, img := range plan.Images {
 		p.plannedImage(img)
 		p.line("")
 	}
+
+	p.footnotes()
 	p.line("%s: %s to build on %s; nothing was built", plan.Project, units.Count(len(plan.Images), "image"), plan.Engine)
 }
 
@@ -23,16 +26,7 @@ func (p *printer) plannedImage(img report.PlannedImage) {
 	p.line("%s  %s  contract: %s", img.Name, img.Platform, phrase.Value(img.Contract))
 	p.bases(img.Bases)
 
-	rows := [][]string{{"line", "stage", "ships", img.Dockerfile}}
-	for _, s := range img.Steps {
-		ships := "no"
-		if s.Ships {
-			ships = "yes"
-		}
-		rows = append(rows, []string{strconv.Itoa(s.Line), s.Stage, ships, shortInstruction(s.Instruction)})
-	}
-	p.table("  ", "rlll", rows)
-
+	p.plannedSteps(img)
 	p.plannedMounts(img.Mounts)
 	p.leftAlone(img.LeftAlone)
 	for _, folder := range img.LeftOut {

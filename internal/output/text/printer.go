@@ -19,8 +19,13 @@ const (
 
 // printer writes lines and tables, and escapes all that goes into them. Write errors wait in out until it is flushed.
 type printer struct {
-	out    *bufio.Writer
-	colour bool
+	out     *bufio.Writer
+	colour  bool
+	verbose bool
+	cuts    phrase.Cuts
+
+	// What the footnotes must explain: something was folded, or a step's time was marked.
+	folded, marked bool
 }
 
 // The terminal's codes for colours.
@@ -106,8 +111,4 @@ func (p *printer) section(title, alignment string, rows [][]string) {
 	p.line("")
 	p.line("%s", title)
 	p.table("  ", alignment, rows)
-}
-
-func shortInstruction(instruction string) string {
-	return phrase.Shorten(instruction, instructionWidth)
 }

@@ -3,7 +3,6 @@ package text
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/layerproof/layerproof/internal/output/phrase"
@@ -13,11 +12,13 @@ import (
 )
 
 func (p *printer) run(r *report.Run) {
+	p.opening(r)
 	for _, img := range r.Images {
 		p.image(img)
 		p.line("")
 	}
 
+	p.footnotes()
 	for _, mistake := range r.Errors {
 		p.problem("", "error", mistake)
 	}
@@ -41,39 +42,40 @@ func (p *printer) image(img report.Image) {
 	if img.Size != nil {
 		p.line("  size: %s", phrase.Sizes(*img.Size))
 	}
+	p.update(img.Update)
 	p.pruned(img.Pruned)
-	p.mounts(img.Mounts)
+	p.mounts(phrase.UsedMounts(img.Mounts))
 	p.leftAlone(img.LeftAlone)
 
 	p.warnings(img.Warnings)
+	p.verdicts(img)
+}
+
+// verdicts only counts an image's failures, since the report opens with them.
+func (p *printer) verdicts(img report.Image) {
+	passing := slices.DeleteFunc(slices.Clone(img.Checks), func(c report.Check) bool { return !passed(c) })
 	if img.Error != nil {
-		p.problem("  ", "error", *img.Error)
-		if img.Log != "" {
-			p.line("  the whole log is %s in the output folder", img.Log)
-		}
+		p.line("  ERROR not built, as shown above")
+	}
+	if broken := len(img.Checks) - len(passing); broken > 0 {
+		p.line("  %-5s %s, shown above", strings.ToUpper(string(img.Status)), units.Count(broken, "check"))
 	}
 
-	for _, c := range img.Checks {
-		p.check(c)
+	if p.verbose {
+		for _, c := range passing {
+			p.check(c)
+		}
+	} else if len(passing) > 0 {
+		p.line("  pass  %s", units.Count(len(passing), "check"))
+		p.folded = true
 	}
+
 	for _, s := range img.Skipped {
 		p.line("  skip  %s — %s", s.Name, s.Reason)
 	}
 }
 
-func (p *printer) steps(steps []report.Step) {
-	rows := [][]string{{"line", "status", "time", "added", steps[0].File}}
-	for _, s := range steps {
-		rows = append(rows, []string{
-			strconv.Itoa(s.Line),
-			string(s.Status),
-			phrase.Seconds(s.Seconds),
-			phrase.Bytes(s.Bytes),
-			shortInstruction(s.Instruction),
-		})
-	}
-	p.table("  ", "rlrrl", rows)
-}
+func passed(c report.Check) bool { return c.Status == report.Pass }
 
 func (p *printer) warnings(warnings []report.Problem) {
 	for _, warning := range warnings {

@@ -19,7 +19,9 @@ func (p *printer) size(s *report.Size) {
 
 	p.line("%s  %s  %s", s.Image, s.Platform, s.Digest)
 	p.line("  %s", phrase.Sizes(s.Sizes))
+	p.update(s.Update)
 	p.layers(s.Layers)
+	p.lines(s.Lines)
 	p.largestFolders(s.Largest)
 	p.hiddenBytes(s.HiddenIn)
 	p.advice(s.Advice)
@@ -37,17 +39,39 @@ func (p *printer) files(layers []report.Layer) {
 }
 
 func (p *printer) layers(layers []report.Layer) {
-	rows := [][]string{{"layer", "download", "stored", "hidden", "instruction"}}
+	rows := [][]string{{"layer", "download", "stored", "hidden", "content"}}
 	for _, l := range layers {
 		rows = append(rows, []string{
 			strconv.Itoa(l.Layer),
 			units.Bytes(l.Download),
 			units.Bytes(l.Stored),
 			units.Bytes(l.Hidden),
-			shortInstruction(l.Instruction),
+			p.content(l),
 		})
 	}
 	p.section("Layers", "rrrrl", rows)
+}
+
+// content says what a layer is: the work of one instruction or, if it is stable, a group of packages and files.
+func (p *printer) content(l report.Layer) string {
+	if l.Holds != "" {
+		return phrase.Shorten(l.Holds, instructionWidth)
+	}
+	return p.cuts.Of(l.Instruction)
+}
+
+func (p *printer) lines(lines []report.Line) {
+	rows := [][]string{{"download", "stored", "hidden", "line", "instruction"}}
+	for _, l := range lines {
+		rows = append(rows, []string{
+			units.Bytes(l.Download),
+			units.Bytes(l.Stored),
+			units.Bytes(l.Hidden),
+			phrase.Place(l.Origin),
+			p.cuts.Of(l.Instruction),
+		})
+	}
+	p.section("Lines", "rrrll", rows)
 }
 
 func (p *printer) largestFolders(folders []report.Folder) {
@@ -83,6 +107,7 @@ func (p *printer) prune(r *report.Prune) {
 	p.line("%s", r.Image)
 	p.line("  before: %s", phrase.Sizes(r.Before))
 	p.line("  after:  %s", phrase.Sizes(r.After))
+	p.update(r.Update)
 	p.pruned(r.Pruned)
 	p.line("wrote %s in the output folder (%s)", r.Archive, r.Digest)
 }

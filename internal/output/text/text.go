@@ -10,15 +10,23 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/layerproof/layerproof/internal/output/phrase"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/report"
 )
 
-// Write renders any document of package report, or a list of problems.
-func Write(w io.Writer, document any) error {
+// Write renders any document of package report, or a list of problems. It folds cached steps and passing checks.
+func Write(w io.Writer, document any) error { return write(w, document, false) }
+
+// WriteVerbose is Write with nothing folded.
+func WriteVerbose(w io.Writer, document any) error { return write(w, document, true) }
+
+func write(w io.Writer, document any, verbose bool) error {
 	p := &printer{
-		out:    bufio.NewWriter(w),
-		colour: Terminal(w) && os.Getenv("NO_COLOR") == "",
+		out:     bufio.NewWriter(w),
+		colour:  Terminal(w) && os.Getenv("NO_COLOR") == "",
+		verbose: verbose,
+		cuts:    phrase.NewCuts(phrase.Instructions(document), instructionWidth),
 	}
 
 	switch d := document.(type) {
