@@ -158,6 +158,7 @@ var properties = []property{
 	{"budget.budget.hidden", `budget: {hidden: 100}`, ship(it.Sized("/byte", 1))},
 	{"budget.budget.layers", `budget: {layers: 5}`, ship(it.File("/empty", ""))},
 	{"budget.budget.layer", `budget: {layer: 10kB}`, ship(it.Sized("/large", 10_001))},
+	{"budget.budget.update", `budget: {update: 100kB}`, put(it.Sized("/large", 100_000))},
 	{"budget.except", `budget: {visible: 15kB}, except: /var/cache`, put(it.Sized("/var/cached", 5000))},
 	{"budget.without_base", `budget: {stored: 10kB}, without_base: true`, put(it.Sized("/large", 5000))},
 

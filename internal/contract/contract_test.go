@@ -44,6 +44,7 @@ func TestMistakesInACheck(t *testing.T) {
 		{`config: {env: {}}`, `the config has no rule`},
 		{`budget: {}`, `the budget has no limit`},
 		{`budget: {stored: 300M}`, `stored: "300M" is not a size`},
+		{`budget: {update: 1MB}, except: /a`, "`except` cannot apply to `update`"},
 		{`budget: {download: 1MB}, except: /a`, "`except` cannot apply to `download`"},
 		{`package: a, version: ^1`, `version: "^1" is not a version or a range`},
 		{`account: a, members: b`, "`members` is for a group"},

@@ -46,14 +46,14 @@ func (e *evaluation) saw(format string, args ...any) {
 	e.result.Evidence += printable(fmt.Sprintf(format, args...))
 }
 
-// blame reports a finding about a file, with the layers that brought it and hid it.
+// blame reports a finding about a file, with the lines that brought it and hid it.
 func (e *evaluation) blame(f *index.File, expected, found string) {
 	e.report(report.Finding{
 		Path:     f.Node.Path(),
 		Expected: expected,
 		Found:    found,
-		Origin:   e.Image.Origin(f.Layer),
-		HiddenBy: e.Image.Origin(f.HiddenBy),
+		Origin:   e.Image.OriginOf(f),
+		HiddenBy: e.Image.HiderOf(f),
 	})
 }
 
@@ -116,8 +116,8 @@ func (e *evaluation) findExactly(p pattern, expected string) []*index.File {
 	// If the file was there once, the finding names the layer that deleted it.
 	finding := report.Finding{Path: string(p), Expected: expected, Found: err.Error()}
 	for _, n := range e.tree.GlobHistory(index.Quote(string(p))) {
-		finding.Origin = e.Image.Origin(n.Last().Layer)
-		finding.HiddenBy = e.Image.Origin(n.Last().HiddenBy)
+		finding.Origin = e.Image.OriginOf(n.Last())
+		finding.HiddenBy = e.Image.HiderOf(n.Last())
 	}
 	e.report(finding)
 	return nil

@@ -2,11 +2,11 @@ package contract
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/units"
+	"github.com/layerproof/layerproof/report"
 )
 
 // absentCheck says that paths do not exist: by default in any layer, since a file that was deleted still ships.
@@ -77,16 +77,13 @@ func (a *absentCheck) blame(e *evaluation, n *index.Node) {
 	}
 
 	for _, life := range a.lives(n) {
-		for _, w := range a.writes(life) {
+		for _, w := range a.writes(e, life) {
 			found := describe(&life)
 			if w.bytes > 0 {
 				found += " of " + units.Bytes(w.bytes)
 			}
 
-			blamed := life
-			blamed.Layer = w.layer
-			blamed.HiddenBy = w.hiddenBy
-			e.blame(&blamed, expected, found)
+			e.report(report.Finding{Path: n.Path(), Expected: expected, Found: found, Origin: w.origin, HiddenBy: e.Image.HiderOf(w.longestLived)})
 		}
 	}
 }
@@ -119,16 +116,17 @@ func continues(earlier, later *index.File) bool {
 	return earlier != nil && earlier.Type == index.Dir && later.Type == index.Dir && earlier.HiddenBy == later.Layer
 }
 
-// write is what one layer put at or beneath a path.
+// write is what one line put at or beneath a path.
 type write struct {
-	layer, hiddenBy int32
-	bytes           int64
+	origin       *report.Origin
+	longestLived *index.File
+	bytes        int64
 }
 
-// writes lists the layers that filled a folder, since the line to mend is seldom the one that made it. For anything
-// else, and for a folder without files, it gives the layer that brought it.
-func (a *absentCheck) writes(life index.File) []write {
-	own := []write{{life.Layer, life.HiddenBy, life.Size}}
+// writes lists the lines that filled a folder, since the line to mend is seldom the one that made it. For anything
+// else, and for a folder without files, it gives the line that brought it.
+func (a *absentCheck) writes(e *evaluation, life index.File) []*write {
+	own := []*write{{origin: e.Image.OriginOf(&life), longestLived: &life, bytes: life.Size}}
 	if life.Type != index.Dir {
 		return own
 	}
@@ -138,17 +136,34 @@ func (a *absentCheck) writes(life index.File) []write {
 		files = life.Node.Files()
 	}
 
-	byLayer := map[int32]write{}
+	var writes []*write
+	byLine := map[report.Origin]*write{}
 	for f := range files {
 		if f.Type == index.Dir || f.Node == life.Node || f.Layer < life.Layer || f.Layer >= life.HiddenBy {
 			continue
 		}
-		w := byLayer[f.Layer]
-		byLayer[f.Layer] = write{f.Layer, max(w.hiddenBy, f.HiddenBy), w.bytes + f.Size}
+
+		origin := e.Image.OriginOf(f)
+		line := *origin
+		if e.Image.Regrouped(int(f.Layer)) {
+			line.Layer = 0 // one line's files are spread over several layers
+		}
+
+		w := byLine[line]
+		if w == nil {
+			w = &write{origin: origin, longestLived: f}
+			byLine[line] = w
+			writes = append(writes, w)
+		}
+		w.bytes += f.Size
+		if f.HiddenBy > w.longestLived.HiddenBy {
+			w.longestLived = f
+		}
 	}
 
-	if len(byLayer) == 0 {
+	if len(writes) == 0 {
 		return own
 	}
-	return slices.SortedFunc(maps.Values(byLayer), func(a, b write) int { return cmp.Compare(a.layer, b.layer) })
+	slices.SortStableFunc(writes, func(a, b *write) int { return cmp.Compare(a.origin.Layer, b.origin.Layer) })
+	return writes
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/layerproof/layerproof/internal/image"
 	"github.com/layerproof/layerproof/internal/image/update"
 	"github.com/layerproof/layerproof/internal/units"
 	"github.com/layerproof/layerproof/report"
@@ -49,18 +50,11 @@ func (b *budgetCheck) evaluate(e *evaluation) error {
 		return err
 	}
 
-	// A layer that the image has twice is downloaded once.
-	downloaded := map[string]bool{}
-	testTotal(e, "download", b.Most.Download, layers, func(l report.Layer) int64 {
-		if downloaded[l.Digest] {
-			return 0
-		}
-		downloaded[l.Digest] = true
-		return l.Download
-	})
-	testTotal(e, "stored", b.Most.Stored, layers, func(l report.Layer) int64 { return l.Stored })
-	testTotal(e, "visible", b.Most.Visible, layers, func(l report.Layer) int64 { return l.Stored - l.Hidden })
-	testTotal(e, "hidden", b.Most.Hidden, layers, func(l report.Layer) int64 { return l.Hidden })
+	lines := image.SumLines(layers)
+	testTotal(e, "download", b.Most.Download, image.SumLines(distinct(layers)), func(l report.Line) int64 { return l.Download })
+	testTotal(e, "stored", b.Most.Stored, lines, func(l report.Line) int64 { return l.Stored })
+	testTotal(e, "visible", b.Most.Visible, lines, func(l report.Line) int64 { return l.Stored - l.Hidden })
+	testTotal(e, "hidden", b.Most.Hidden, lines, func(l report.Line) int64 { return l.Hidden })
 	b.testLayers(e, layers)
 	return b.testUpdate(e, len(layers))
 }
@@ -106,10 +100,19 @@ func (b *budgetCheck) layers(e *evaluation) ([]report.Layer, error) {
 			continue
 		}
 
+		var hidden int64
+		if c.Hidden() {
+			hidden = c.File.Size
+		}
 		l := &layers[c.File.Content.Layer]
 		l.Stored -= c.File.Size
-		if c.Hidden() {
-			l.Hidden -= c.File.Size
+		l.Hidden -= hidden
+
+		// A stable layer has an account for each line that wrote into it.
+		origin := *e.Image.OriginAt(c.File.Content)
+		if i := slices.IndexFunc(l.Lines, func(line report.Line) bool { return line.Origin == origin }); i >= 0 {
+			l.Lines[i].Stored -= c.File.Size
+			l.Lines[i].Hidden -= hidden
 		}
 	}
 
@@ -126,15 +129,28 @@ func (b *budgetCheck) layers(e *evaluation) ([]report.Layer, error) {
 	return layers[len(inherited):], nil
 }
 
-// testTotal holds the sum of one size over the layers to its limit, and blames the layer with the largest part.
-func testTotal(e *evaluation, name string, most *byteCount, layers []report.Layer, of func(report.Layer) int64) {
+// distinct gives a layer that the image has twice once, as it is downloaded.
+func distinct(layers []report.Layer) []report.Layer {
+	var once []report.Layer
+	seen := map[string]bool{}
+	for _, l := range layers {
+		if !seen[l.Digest] {
+			once = append(once, l)
+		}
+		seen[l.Digest] = true
+	}
+	return once
+}
+
+// testTotal holds the sum of one size over the lines to its limit, and blames the line with the largest part.
+func testTotal(e *evaluation, name string, most *byteCount, lines []report.Line, of func(report.Line) int64) {
 	if most == nil {
 		return
 	}
 
 	var sum, largest byteCount
 	var blamed *report.Origin
-	for _, l := range layers {
+	for _, l := range lines {
 		size := byteCount(of(l))
 		sum += size
 		if size > largest {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/layerproof/layerproof/internal/limits"
+	"github.com/layerproof/layerproof/internal/ondemand"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/yamlfile"
 )
@@ -26,7 +27,12 @@ func Schema() ([]byte, error) {
 
 // Load reads a contract, or a container-structure-test file. A relative name is within dir, and messages use it as it is.
 func Load(dir, name string, variables map[string]string) (*Contract, error) {
-	l := loader{dir: dir, variables: variables, loaded: map[string]bool{}}
+	return LoadFrom(nil, dir, name, variables)
+}
+
+// LoadFrom is Load for files that are fetched as they are needed.
+func LoadFrom(source *ondemand.Source, dir, name string, variables map[string]string) (*Contract, error) {
+	l := loader{source: source, dir: dir, variables: variables, loaded: map[string]bool{}}
 	l.load(name, nil)
 
 	if len(l.problems) == 0 && len(l.checks) == 0 {
@@ -52,6 +58,7 @@ func errNoChecks(name string) error {
 
 // loader gathers the checks and the mistakes of a contract and of all that it includes.
 type loader struct {
+	source    *ondemand.Source // may be nil
 	dir       string
 	variables map[string]string
 	loaded    map[string]bool // so that a file included twice is checked once
@@ -65,6 +72,8 @@ func (l *loader) realPath(name string) string {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(l.dir, name)
 	}
+
+	l.source.File(name)
 	if resolved, err := filepath.EvalSymlinks(name); err == nil {
 		return resolved
 	}
@@ -93,7 +102,7 @@ func (l *loader) add(name string, root *yamlfile.Node, parseErr error, chain []s
 		return
 	}
 
-	d := &yamlfile.Decoder{File: name, Dir: filepath.Dir(l.realPath(name)), Problems: problem.Of(parseErr)}
+	d := &yamlfile.Decoder{File: name, Dir: filepath.Dir(l.realPath(name)), Problems: problem.Of(parseErr), Source: l.source}
 	var file contractFile
 	if isStructureFile(root) {
 		file.Checks = structureTests(d, root)

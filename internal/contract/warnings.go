@@ -31,7 +31,7 @@ func Warnings(ctx context.Context, img *image.Image) ([]report.Problem, error) {
 
 		warning := report.Problem{Message: printable(fmt.Sprintf(
 			"the image is for %s, but it starts %s, which is built for %s; build or download that for TARGETARCH", want, f.Node.Path(), have))}
-		if origin := img.Origin(f.Layer); origin != nil {
+		if origin := img.OriginOf(f); origin != nil {
 			warning.File, warning.Line = origin.File, origin.Line
 		}
 		warnings = append(warnings, warning)

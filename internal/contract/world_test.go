@@ -17,6 +17,7 @@ import (
 
 	"github.com/layerproof/layerproof/internal/contract"
 	"github.com/layerproof/layerproof/internal/image/oci"
+	"github.com/layerproof/layerproof/internal/image/update"
 	it "github.com/layerproof/layerproof/internal/testing/imagetest"
 )
 
@@ -159,6 +160,7 @@ func (w *world) subject(t *testing.T) contract.Subject {
 	img.OCI().Manifest.Annotations = w.annotations
 	return contract.Subject{
 		Image:   img,
+		Release: &update.Release{Name: "the last release", Image: it.New(base).OCI(t)},
 		Listing: func(context.Context) (oci.Listing, error) { return w.listing, nil },
 		Base: func(_ context.Context, ref string) ([]digest.Digest, error) {
 			if ref == "" || ref == "parent" {
