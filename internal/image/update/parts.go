@@ -14,6 +14,7 @@ type part struct {
 	layer     int
 	file      *index.File
 	origin    report.Origin
+	line      report.Origin // see lineOf
 	bytes     int64
 	unchanged bool
 }
@@ -33,7 +34,7 @@ func shareOut(img *image.Image, layers []int) []part {
 	for _, layer := range layers {
 		size := sizes[layer]
 		if size.Stored == 0 {
-			parts = append(parts, part{layer: layer, origin: size.Origin, bytes: size.Download})
+			parts = append(parts, part{layer: layer, origin: size.Origin, line: lineOf(img, size.Origin), bytes: size.Download})
 			continue
 		}
 
@@ -42,7 +43,8 @@ func shareOut(img *image.Image, layers []int) []part {
 		for _, f := range files[layer] {
 			stored += f.Size
 			due := int64(float64(stored) / float64(size.Stored) * float64(size.Download))
-			parts = append(parts, part{layer: layer, file: f, origin: *img.Origin(f.Content.Layer), bytes: due - given})
+			origin := *img.OriginAt(f.Content)
+			parts = append(parts, part{layer: layer, file: f, origin: origin, line: lineOf(img, origin), bytes: due - given})
 			given = due
 		}
 	}
@@ -76,30 +78,60 @@ func (t total) unchangedIf(known bool) *int64 {
 
 // byLine adds the parts up for each instruction.
 func byLine(parts []part, unchangedKnown bool) []report.UpdateLine {
-	var origins []report.Origin
+	var firsts []part
 	totals := map[report.Origin]*total{}
 	for _, p := range parts {
-		key := lineOf(p.origin)
-		if totals[key] == nil {
-			totals[key] = &total{}
-			origins = append(origins, p.origin)
+		if totals[p.line] == nil {
+			totals[p.line] = &total{}
+			firsts = append(firsts, p)
 		}
-		totals[key].add(p)
+		totals[p.line].add(p)
 	}
 
 	var lines []report.UpdateLine
-	for _, origin := range origins {
-		t := totals[lineOf(origin)]
-		lines = append(lines, report.UpdateLine{Origin: origin, Bytes: t.bytes, Unchanged: t.unchangedIf(unchangedKnown)})
+	for _, first := range firsts {
+		t := totals[first.line]
+		lines = append(lines, report.UpdateLine{Origin: first.origin, Bytes: t.bytes, Unchanged: t.unchangedIf(unchangedKnown)})
 	}
 	slices.SortStableFunc(lines, func(a, b report.UpdateLine) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	return lines
 }
 
 // lineOf is the same for all that one Dockerfile line wrote, which in stable layers is spread over several.
-func lineOf(origin report.Origin) report.Origin {
-	if origin.Line > 0 {
+func lineOf(img *image.Image, origin report.Origin) report.Origin {
+	if img.Regrouped(origin.Layer - 1) {
 		origin.Layer = 0
 	}
 	return origin
+}
+
+// byPackage adds the parts up for each package. The copies of one version count as one.
+func byPackage(parts []part, owners image.Owners, unchangedKnown bool) []report.UpdatePackage {
+	totals := map[report.UpdatePackage]*total{}
+	for _, p := range parts {
+		if p.file == nil {
+			continue
+		}
+		owner := owners.Of(p.file.Node)
+		if owner == nil {
+			continue
+		}
+
+		name := report.UpdatePackage{Ecosystem: owner.Ecosystem, Name: owner.Name, Version: owner.Version}
+		if totals[name] == nil {
+			totals[name] = &total{}
+		}
+		totals[name].add(p)
+	}
+
+	var packages []report.UpdatePackage
+	for pkg, t := range totals {
+		pkg.Bytes = t.bytes
+		pkg.Unchanged = t.unchangedIf(unchangedKnown)
+		packages = append(packages, pkg)
+	}
+	slices.SortFunc(packages, func(a, b report.UpdatePackage) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Ecosystem, b.Ecosystem))
+	})
+	return packages
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
+// mostPackages is how many packages a report lists. One install can bring a thousand.
+const mostPackages = 25
+
 // Release is an image that users already have.
 type Release struct {
 	// Name is what reports call it.
@@ -51,6 +54,14 @@ func Measure(ctx context.Context, img *image.Image, since Release) (*report.Upda
 	known := unread == nil
 	result.Unchanged = sum(parts).unchangedIf(known)
 	result.Lines = byLine(parts, known)
+
+	owners, err := img.Owners(ctx)
+	if err != nil {
+		return nil, err
+	}
+	packages := byPackage(parts, owners, known)
+	result.Packages = packages[:min(len(packages), mostPackages)]
+	result.MorePackages = len(packages) - len(result.Packages)
 	return result, nil
 }
 
