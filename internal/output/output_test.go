@@ -69,3 +69,16 @@ func TestAPlanShowsWhatItLeavesOutAndItsWarnings(t *testing.T) {
 		assert.Contains(t, out, "a stage name should be lowercase", format)
 	}
 }
+
+func TestEveryFormatSaysWhereAnImageWasReadAndLoaded(t *testing.T) {
+	run := &report.Run{
+		Images: []report.Image{{Name: "app", From: report.FromDocker}},
+		Loaded: []report.Loaded{{Tags: []string{"app:dev"}, Platforms: []string{"linux/amd64"}, Sent: 2000}},
+	}
+
+	for _, format := range []string{"text", "markdown", "html"} {
+		assert.Regexp(t, "app:dev.* for .*linux/amd64.*, sending 2.0 kB", write(t, format, run), format)
+		assert.Contains(t, write(t, format, run), "from Docker", format)
+	}
+	assert.Contains(t, write(t, "junit", run), "from Docker")
+}

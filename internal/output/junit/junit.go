@@ -126,6 +126,7 @@ func properties(img report.Image) []property {
 	}
 
 	add("digest", img.Digest)
+	add("read", phrase.From(img.From))
 	add("contract", img.Contract)
 	add("log", img.Log)
 	if img.Size != nil {

@@ -30,7 +30,7 @@ func (p *page) run(r *report.Run) {
 	}
 
 	s := summary.Of(r, p.verbose)
-	p.add(p.causes(s.Causes), overview(r.Images), updates(s.Updates), published(r.Published))
+	p.add(p.causes(s.Causes), overview(r.Images), updates(s.Updates), published(r.Published), loaded(r.Loaded))
 	p.add(p.slowest(s), p.largest(s.Largest), p.chain(s.Chain))
 
 	for _, img := range r.Images {
@@ -105,6 +105,15 @@ func published(all []report.Published) *block {
 	return list("note", items)
 }
 
+func loaded(all []report.Loaded) *block {
+	var items []string
+	for _, l := range all {
+		tags, platforms := code(strings.Join(l.Tags, ", ")), code(strings.Join(l.Platforms, ", "))
+		items = append(items, fmt.Sprintf("loaded %s into Docker for %s, sending %s of layers", tags, platforms, units.Bytes(l.Sent)))
+	}
+	return list("note", items)
+}
+
 func notes(img report.Image) []string {
 	var notes []string
 	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
@@ -115,6 +124,9 @@ func notes(img report.Image) []string {
 
 	if img.Digest != "" {
 		add("digest %s", code(img.Digest))
+	}
+	if place := phrase.From(img.From); place != "" {
+		add("read %s", place)
 	}
 	for _, b := range img.Bases {
 		add("uses %s", code(phrase.Base(b)))

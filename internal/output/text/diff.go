@@ -16,6 +16,9 @@ func (p *printer) diff(d *report.Diff) {
 	p.changes("package ", d.Packages)
 	p.folders("", d.Folders)
 
+	if d.FromA != "" {
+		p.line("read %s %s, and %s %s", d.A, phrase.From(d.FromA), d.B, phrase.From(d.FromB))
+	}
 	if d.Equal {
 		p.line("%s and %s are equal", d.A, d.B)
 		return

@@ -25,11 +25,13 @@ func (p *printer) run(r *report.Run) {
 	for _, pushed := range r.Published {
 		p.line("published %s@%s", pushed.Ref, pushed.Digest)
 	}
+	p.loaded(r.Loaded)
 	p.line("%s (%s)", phrase.Verdict(r), units.Seconds(r.Seconds))
 }
 
 func (p *printer) image(img report.Image) {
 	p.line("%s  %s  %s", img.Name, img.Platform, img.Digest)
+	p.from(img.From)
 	p.bases(img.Bases)
 	if r := img.Reuse; r != nil {
 		p.line("  %s %s: %s", phrase.Reuse(*r), r.Ref, r.Reason)

@@ -18,6 +18,7 @@ func (p *printer) size(s *report.Size) {
 	}
 
 	p.line("%s  %s  %s", s.Image, s.Platform, s.Digest)
+	p.from(s.From)
 	p.line("  %s", phrase.Sizes(s.Sizes))
 	p.update(s.Update)
 	p.layers(s.Layers)
@@ -105,6 +106,7 @@ func (p *printer) advice(advice []report.Advice) {
 
 func (p *printer) prune(r *report.Prune) {
 	p.line("%s", r.Image)
+	p.from(r.From)
 	p.line("  before: %s", phrase.Sizes(r.Before))
 	p.line("  after:  %s", phrase.Sizes(r.After))
 	p.update(r.Update)

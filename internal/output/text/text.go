@@ -46,6 +46,8 @@ func write(w io.Writer, document any, verbose bool) error {
 		p.comparison(d)
 	case *report.Repro:
 		p.repro(d)
+	case *report.Doctor:
+		p.doctor(d)
 	case problem.List:
 		for _, mistake := range d {
 			p.problem("", "error", mistake)
