@@ -15,6 +15,7 @@ import (
 	"github.com/layerproof/layerproof/internal/app/docker"
 	"github.com/layerproof/layerproof/internal/app/exitcode"
 	"github.com/layerproof/layerproof/internal/app/sudo"
+	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/internal/output/text"
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/pipeline"
@@ -33,6 +34,7 @@ type app struct {
 	compare pipeline.CompareOptions
 	docker  docker.Options
 	format  string
+	output  output.Options
 
 	// caller is the user who ran sudo, or nil.
 	caller *sudo.Caller

@@ -21,6 +21,9 @@ func setWork[T any](a *app, cmd *cobra.Command, work func(ctx context.Context, a
 	cmd.Flags().StringVar(&a.format, "format", "text", "what to print: "+strings.Join(formats, ", "))
 	completion := cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)
 	_ = cmd.RegisterFlagCompletionFunc("format", completion) // the flag exists
+	if output.Folds(new(T)) {
+		a.addVerboseFlag(cmd)
+	}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := output.Check(a.format, new(T)); err != nil {
@@ -48,7 +51,7 @@ func (a *app) print(document any) error {
 			return nil
 		}
 	}
-	return output.Write(a.stdout, a.format, document)
+	return a.output.Write(a.stdout, a.format, document)
 }
 
 // argCount checks the number of arguments, and shows the usage if it is wrong.

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layerproof/layerproof/internal/contract"
-	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/pipeline"
 )
@@ -91,6 +90,7 @@ func (a *app) renderCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&format, "format", "text", "what to print: text, markdown, summary (for a job summary), html or github (annotations)")
 	flags.StringVar(&prefix, "prefix", "", "the project's `DIR` within the repository, for annotations")
+	a.addVerboseFlag(cmd)
 
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		file := args[0]
@@ -98,7 +98,7 @@ func (a *app) renderCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return output.Stored(a.stdout, file, data, format, prefix)
+		return a.output.Stored(a.stdout, file, data, format, prefix)
 	}
 	return cmd
 }

@@ -77,6 +77,10 @@ func (a *app) addTagFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&a.opts.Tags, "tag", "t", nil, "a tag for the archive, which publish pushes too, as `[NAME=]REF`")
 }
 
+func (a *app) addVerboseFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.output.Verbose, "verbose", false, "unfold cached steps, passing checks and the ends of long lists")
+}
+
 func (a *app) addSinceFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&a.opts.Since, "since", nil, "the release that users already have, to measure the update from, as `[NAME=]IMAGE`")
 }
