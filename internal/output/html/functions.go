@@ -36,6 +36,8 @@ var functions = template.FuncMap{
 	"blame":       phrase.Blame,
 	"contract":    phrase.Contract,
 	"finding":     phrase.Finding,
+	"from":        phrase.From,
+	"join":        strings.Join,
 	"method":      phrase.Method,
 	"origin":      phrase.Origin,
 	"originPlace": phrase.Place,
