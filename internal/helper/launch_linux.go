@@ -186,15 +186,20 @@ func (s launchScript) become() error {
 	}
 
 	syscall.CloseOnExec(controlFD)
-	searchPath, _ := s.variable("PATH")
-	if err := os.Setenv("PATH", searchPath); err != nil {
-		return err
-	}
-	program, err := findProgram(s.Args[0])
+	program, err := s.findProgram()
 	if err != nil {
 		return err
 	}
 	return fmt.Errorf("exec %s: %w", program, syscall.Exec(program, s.Args, s.Env))
+}
+
+// findProgram looks on the command's own PATH.
+func (s launchScript) findProgram() (string, error) {
+	searchPath, _ := s.variable("PATH")
+	if err := os.Setenv("PATH", searchPath); err != nil {
+		return "", err
+	}
+	return findProgram(s.Args[0])
 }
 
 func findProgram(name string) (string, error) {

@@ -47,10 +47,11 @@ func (s Step) environment() []string {
 }
 
 func startStep(script launchScript, user string, stdin *os.File) (*child, error) {
-	if user != "" {
-		if err := script.runAs(user); err != nil {
-			return nil, err
-		}
+	if user == "" {
+		return startAsIs(script, stdin)
+	}
+	if err := script.runAs(user); err != nil {
+		return nil, err
 	}
 
 	l, err := newReaper().fork(false, stdin, os.Stderr, os.Stderr)
@@ -58,6 +59,24 @@ func startStep(script launchScript, user string, stdin *os.File) (*child, error)
 		return nil, err
 	}
 	return l.child, l.launch(script)
+}
+
+// startAsIs does without a launcher, which would start this program a second time for every step.
+func startAsIs(script launchScript, stdin *os.File) (*child, error) {
+	program, err := script.findProgram()
+	if err != nil {
+		return nil, err
+	}
+
+	c, err := newReaper().start(program, script.Args, &syscall.ProcAttr{
+		Env:   script.Env,
+		Files: []uintptr{stdin.Fd(), os.Stderr.Fd(), os.Stderr.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("exec %s: %w", program, err)
+	}
+	return c, nil
 }
 
 // measureStep waits for the command to end.
