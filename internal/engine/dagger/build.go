@@ -24,6 +24,8 @@ type build[D any] struct {
 	engine  *Engine[D]
 	request engine.Build
 	results map[*plan.Node]*result[D]
+	// narrowed gives what a node reads of a build context. It asks the engine on its first call only.
+	narrowed map[nodeInput]func() (D, error)
 
 	downloadSlots chan struct{}
 	eventMu       sync.Mutex
@@ -33,6 +35,7 @@ type build[D any] struct {
 type result[D any] struct {
 	ready chan struct{}
 	dir   D
+	ended time.Time // when the step that made it did, perhaps in an earlier call
 }
 
 // Build implements engine.Engine.
@@ -41,18 +44,18 @@ func (e *Engine[D]) Build(ctx context.Context, request engine.Build) (export eng
 		engine:        e,
 		request:       request,
 		results:       map[*plan.Node]*result[D]{},
+		narrowed:      map[nodeInput]func() (D, error){},
 		downloadSlots: make(chan struct{}, downloads),
 	}
-	nodes := request.Plan.Nodes()
-	for _, n := range nodes {
-		b.results[n] = &result[D]{ready: make(chan struct{})}
-	}
-
 	if err := b.openCaches(ctx); err != nil {
 		return export, err
 	}
 
 	group, groupCtx := errgroup.WithContext(ctx)
+	nodes := request.Plan.Nodes()
+	contextInputs := b.prepare(groupCtx, nodes)
+
+	go b.narrowAhead(groupCtx, contextInputs)
 	for _, n := range nodes {
 		group.Go(func() error { return b.buildNode(groupCtx, n) })
 	}
@@ -65,6 +68,22 @@ func (e *Engine[D]) Build(ctx context.Context, request engine.Build) (export eng
 		return export, fmt.Errorf("export from Dagger: %w", err)
 	}
 	return export, nil
+}
+
+// prepare makes room for the nodes' results, and lists their inputs that are build contexts.
+func (b *build[D]) prepare(ctx context.Context, nodes []*plan.Node) (contextInputs []nodeInput) {
+	for _, n := range nodes {
+		b.results[n] = &result[D]{ready: make(chan struct{})}
+
+		for i, source := range n.Inputs {
+			if source.Folder != nil {
+				in := nodeInput{n, i}
+				b.narrowed[in] = sync.OnceValues(func() (D, error) { return b.narrow(ctx, in) })
+				contextInputs = append(contextInputs, in)
+			}
+		}
+	}
+	return contextInputs
 }
 
 func (b *build[D]) emit(event engine.Event) {
@@ -96,6 +115,7 @@ func (b *build[D]) buildNode(ctx context.Context, n *plan.Node) error {
 		defer func() { <-b.downloadSlots }()
 	}
 
+	ctx, endSpan := b.startSpan(ctx, n)
 	b.emit(engine.Event{Node: n, Started: true})
 	started := time.Now()
 	end := engine.Event{Node: n, Status: report.Done}
@@ -113,14 +133,31 @@ func (b *build[D]) buildNode(ctx context.Context, n *plan.Node) error {
 		end.Status = report.Failed
 		err = &engine.StepError{Node: n, Err: err}
 	}
+	endSpan(end.Status, err)
 	b.emit(end)
 	return err
+}
+
+// startSpan shows a node under its line of the Dockerfile. One that has none, such as the build context, is hidden.
+func (b *build[D]) startSpan(ctx context.Context, n *plan.Node) (context.Context, func(report.StepStatus, error)) {
+	if len(n.Steps) == 0 || n.Folder != nil {
+		ctx, end := b.engine.spans.Hide(ctx, "provide an input")
+		return ctx, func(report.StepStatus, error) { end() }
+	}
+	return b.engine.spans.Step(ctx, fmt.Sprintf("%s:%d %s", b.request.Plan.File, n.Line(), n.Steps[0].Instruction))
 }
 
 // evaluate gives a node's file system. For a step, it notes in end whether that ran or was cached.
 func (b *build[D]) evaluate(ctx context.Context, n *plan.Node, end *engine.Event) (d D, err error) {
 	if d, ok := b.engine.literal(n); ok {
 		return d, nil
+	}
+
+	// Only a RUN has something for the user to see beneath its line.
+	if n.Op.GetExec() == nil {
+		var endSpan func()
+		ctx, endSpan = b.engine.spans.Hide(ctx, "carry out the step")
+		defer endSpan()
 	}
 
 	switch {
@@ -157,6 +194,7 @@ func (b *build[D]) runStep(ctx context.Context, n *plan.Node, end *engine.Event)
 			return d, fmt.Errorf("the helper ended early: %s", strings.TrimSpace(log))
 		}
 
+		b.results[n].ended = trailer.Ended
 		cached := trailer.Ended.Before(asked)
 		if cached && trailer.Exit != 0 {
 			continue

@@ -26,12 +26,15 @@ type Runtime[D any] interface {
 	Clone(ctx context.Context, url, ref, subdir string, keepGitDir bool) (D, string, error)
 	// Sync has Dagger carry out what d stands for. Until then, it is only a description.
 	Sync(ctx context.Context, d D) (D, error)
-	// Try is Sync for something that may well fail, which the user need not see.
-	Try(ctx context.Context, d D) (D, error)
-	// Exec gives the folder at e.Result, and all that the command printed. A non-zero exit code is no error.
+	// Exec gives the folder at e.Result, and all that the command printed. A non-zero exit code is no error,
+	// unless e says so.
 	Exec(ctx context.Context, e Exec[D]) (D, string, error)
 	// SaveFile writes the file of d that has the name to a path on the module's side.
 	SaveFile(ctx context.Context, d D, name, path string) error
+	// Count gives the number of entries in d, at any depth.
+	Count(ctx context.Context, d D) (int, error)
+	// SaveFolder writes what d holds to a folder on the module's side.
+	SaveFolder(ctx context.Context, d D, path string) error
 	// Serve starts e as the call's cache service, and gives the address of its port.
 	Serve(ctx context.Context, e Exec[D], port int) (string, error)
 	// Push sends d's layers, uncompressed, to a reference whose host stands for the cache service.
@@ -40,7 +43,6 @@ type Runtime[D any] interface {
 
 // Exec is one run of the helper.
 type Exec[D any] struct {
-	Title     string
 	Root      D
 	Args      []string
 	User, Dir string
@@ -52,6 +54,10 @@ type Exec[D any] struct {
 	SecretEnv  []Variable
 	Privileged bool
 	Result     string // "/", or the path of a mount
+	// MustSucceed makes a non-zero exit code an error, which Dagger does not cache.
+	MustSucceed bool
+	// Shown has the user see what the command prints, as it does so. What leads up to the command stays hidden.
+	Shown bool
 }
 
 // Variable is an environment variable. One that holds a secret has its id too.

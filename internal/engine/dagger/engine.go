@@ -2,20 +2,17 @@ package dagger
 
 import (
 	"context"
-	"errors"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/moby/buildkit/solver/pb"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/engine/dagger/cacheservice"
+	"github.com/layerproof/layerproof/internal/engine/dagger/spans"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/plan"
@@ -33,7 +30,10 @@ const (
 type Engine[D any] struct {
 	runtime Runtime[D]
 	scratch string
-	// helperMount uploads the helper on its first call.
+	spans   spans.Tracer
+
+	// These ask the engine on their first call only.
+	platform     func() (string, error)
 	helperMount  func() (Mount[D], error)
 	cacheService *cacheservice.Client
 
@@ -42,40 +42,16 @@ type Engine[D any] struct {
 }
 
 // New gives an engine for one call. It passes files to the runtime through a scratch folder.
-func New[D any](ctx context.Context, runtime Runtime[D], scratch string) *Engine[D] {
-	e := &Engine[D]{runtime: runtime, scratch: scratch}
-	e.helperMount = sync.OnceValues(func() (Mount[D], error) { return e.uploadSelf(ctx) })
+func New[D any](ctx context.Context, runtime Runtime[D], tracer spans.Tracer, scratch string) *Engine[D] {
+	e := &Engine[D]{runtime: runtime, spans: tracer, scratch: scratch}
+	e.platform = sync.OnceValues(func() (string, error) {
+		ctx, end := tracer.Hide(ctx, "ask for the platform")
+		defer end()
+		return runtime.Platform(ctx)
+	})
+	e.helperMount = sync.OnceValues(func() (Mount[D], error) { return e.provideHelper(ctx) })
 	e.cacheService = cacheservice.NewClient(func(token string) (string, error) { return e.startCacheService(ctx, token) })
 	return e
-}
-
-// uploadSelf makes this program the helper, which package builtin lets it be.
-func (e *Engine[D]) uploadSelf(ctx context.Context) (Mount[D], error) {
-	dir := filepath.Join(e.scratch, "helper")
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		return Mount[D]{}, err
-	}
-	if err := copySelf(filepath.Join(dir, helper.Name)); err != nil {
-		return Mount[D]{}, err
-	}
-
-	d, err := e.runtime.Sync(ctx, e.runtime.Upload(dir, nil, nil))
-	return Mount[D]{Dest: path.Dir(helperPath), Source: &d, ReadOnly: true}, err
-}
-
-// copySelf gives the copy a fixed time, so that the engine knows it from one call to the next.
-func copySelf(file string) error {
-	self, err := os.Open("/proc/self/exe")
-	if err != nil {
-		return err
-	}
-	defer self.Close()
-
-	if err := writeFile(file, self); err != nil {
-		return err
-	}
-	epoch := time.Unix(0, 0)
-	return errors.Join(os.Chmod(file, 0o755), os.Chtimes(file, epoch, epoch))
 }
 
 // Traits are those of Dagger.
@@ -113,8 +89,8 @@ func refuses(n *plan.Node) string {
 }
 
 // Platform implements engine.Engine.
-func (e *Engine[D]) Platform(ctx context.Context) (ocispec.Platform, error) {
-	text, err := e.runtime.Platform(ctx)
+func (e *Engine[D]) Platform(context.Context) (ocispec.Platform, error) {
+	text, err := e.platform()
 	if err != nil {
 		return ocispec.Platform{}, err
 	}

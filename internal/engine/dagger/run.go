@@ -23,6 +23,9 @@ const streams = mountRoot + "/streams"
 
 // Run implements engine.Engine.
 func (e *Engine[D]) Run(ctx context.Context, j engine.Job) error {
+	ctx, end := e.spans.Hide(ctx, j.Title)
+	defer end()
+
 	root, err := e.load(ctx, j.Image)
 	if err != nil {
 		return err
@@ -67,7 +70,6 @@ func needsPrivileges(c helper.Confinement) bool { return c.NoNetwork || c.ReadOn
 // runJob mounts files as the streams folder, and gives that folder as the job left it.
 func (e *Engine[D]) runJob(ctx context.Context, j engine.Job, root, files D, redirect helper.Redirect) (result D, err error) {
 	exec := Exec[D]{
-		Title:      j.Title,
 		Root:       root,
 		Mounts:     []Mount[D]{{Dest: streams, Source: &files}},
 		Privileged: j.Nest,

@@ -32,11 +32,46 @@ func (e *Engine[D]) literal(n *plan.Node) (d D, ok bool) {
 
 // upload brings the paths of a build context that the plan reads into the engine.
 func (e *Engine[D]) upload(ctx context.Context, folder *plan.Folder, reads []string) (d D, err error) {
+	if err := folder.Fetch(reads); err != nil {
+		return d, err
+	}
+
 	include, err := folder.Follow(reads)
 	if err != nil {
 		return d, err
 	}
 	return e.runtime.Sync(ctx, e.runtime.Upload(folder.Dir, include, folder.Excludes))
+}
+
+// nodeInput is one of a node's inputs, by its index.
+type nodeInput struct {
+	node  *plan.Node
+	index int
+}
+
+// narrow gives the paths that a node reads of an input that is a build context, once that is in the engine.
+func (b *build[D]) narrow(ctx context.Context, in nodeInput) (d D, err error) {
+	ctx, end := b.engine.spans.Hide(ctx, "narrow the build context")
+	defer end()
+
+	source := in.node.Inputs[in.index]
+	include, err := source.Folder.Follow(in.node.Reads(in.index))
+	if err != nil {
+		return d, err
+	}
+	return b.engine.runtime.Sync(ctx, b.engine.runtime.Filter(b.results[source].dir, include))
+}
+
+// narrowAhead narrows the build contexts for each step, while the steps before it run. A failure is left for the step.
+func (b *build[D]) narrowAhead(ctx context.Context, inputs []nodeInput) {
+	for _, in := range inputs {
+		select {
+		case <-b.results[in.node.Inputs[in.index]].ready:
+			_, _ = b.narrowed[in]()
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // fetch gives a git repository or a download.

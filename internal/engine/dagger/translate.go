@@ -25,30 +25,20 @@ func (b *build[D]) input(n *plan.Node, index int64) (*D, error) {
 		return new(b.engine.runtime.Empty()), nil
 	}
 
-	d := b.results[in].dir
 	if in.Folder == nil {
-		return &d, nil
+		return new(b.results[in].dir), nil
 	}
 
-	include, err := in.Folder.Follow(n.Reads(int(index)))
-	if err != nil {
-		return nil, err
-	}
-	return new(b.engine.runtime.Filter(d, include)), nil
+	d, err := b.narrowed[nodeInput{n, int(index)}]()
+	return &d, err
 }
 
 // translate gives the run of the helper that carries out a step. Each attempt has a cache key of its own.
-func (b *build[D]) translate(n *plan.Node, attempt int) (exec Exec[D], err error) {
+func (b *build[D]) translate(n *plan.Node, attempt int) (Exec[D], error) {
 	if n.Op.GetExec() != nil {
-		exec, err = b.translateRun(n, fmt.Sprint(n.Salt, " ", attempt))
-	} else {
-		exec, err = b.translateFiles(n, strconv.Itoa(attempt))
+		return b.translateRun(n, fmt.Sprint(n.Salt, " ", attempt))
 	}
-
-	if len(n.Steps) > 0 {
-		exec.Title = fmt.Sprintf("%s:%d %s", b.request.Plan.File, n.Line(), n.Steps[0].Instruction)
-	}
-	return exec, err
+	return b.translateFiles(n, strconv.Itoa(attempt))
 }
 
 // translateFiles is for COPY, ADD and WORKDIR, and for the merge of a COPY --link. It mounts the file system instead of
@@ -109,6 +99,7 @@ func (b *build[D]) translateRun(n *plan.Node, salt string) (Exec[D], error) {
 		SecretEnv:  env.secrets,
 		Privileged: op.Security == pb.SecurityMode_INSECURE,
 		Result:     "/",
+		Shown:      true,
 	}
 	step := helper.Step{Env: env.fixed, Salt: salt}
 

@@ -17,6 +17,8 @@ import (
 	"github.com/moby/buildkit/solver/pb"
 
 	"github.com/layerproof/layerproof/internal/engine/dagger/cacheservice"
+	"github.com/layerproof/layerproof/internal/engine/dagger/foldertar"
+	"github.com/layerproof/layerproof/internal/engine/dagger/install"
 	"github.com/layerproof/layerproof/internal/helper"
 	"github.com/layerproof/layerproof/internal/helper/fileop"
 )
@@ -37,6 +39,10 @@ func run(args []string) int {
 	case verb == cacheservice.Verb && len(args) == 1:
 		log.Print(cacheservice.Main())
 		return 1
+	case verb == install.Verb && len(args) == 2:
+		return exitCode(install.Into(args[1]))
+	case verb == foldertar.Verb && len(args) == 3:
+		return exitCode(foldertar.Pack(context.Background(), args[1], args[2]))
 	case verb == fileop.VerbApply, verb == fileop.VerbMerge:
 		return runFileStep(verb)
 	default:
@@ -44,14 +50,19 @@ func run(args []string) int {
 	}
 }
 
-// runFileStep ends with a trailer as a RUN does, since that is how a step that ran is told from a cached one.
-func runFileStep(verb string) int {
-	var trailer helper.Trailer
-	if err := changeFiles(verb); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		trailer.Exit = 1
+// exitCode prints an error, if there is one.
+func exitCode(err error) int {
+	if err == nil {
+		return 0
 	}
 
+	fmt.Fprintln(os.Stderr, err)
+	return 1
+}
+
+// runFileStep ends with a trailer as a RUN does, since that is how a step that ran is told from a cached one.
+func runFileStep(verb string) int {
+	trailer := helper.Trailer{Exit: exitCode(changeFiles(verb))}
 	trailer.Ended = time.Now()
 	fmt.Fprint(os.Stderr, trailer)
 	return trailer.Exit

@@ -148,8 +148,10 @@ func TestAPushSendsOnlyTheWantedLayers(t *testing.T) {
 	push := pusher(t, c, "the base", large, "sealed before", "new")
 	var mu sync.Mutex
 	taken := map[digest.Digest]digest.Digest{}
-	wanted := map[digest.Digest]bool{digest.FromString(large): true, digest.FromString("new"): true}
-	manifest, err := c.Receive(t.Context(), &Receiver{Wanted: wanted, Take: func(blob digest.Digest, content io.Reader) (err error) {
+	wanted := func(blob digest.Digest) bool {
+		return blob != digest.FromString("the base") && blob != digest.FromString("sealed before")
+	}
+	manifest, err := c.Receive(t.Context(), &Receiver{Wants: wanted, Take: func(blob digest.Digest, content io.Reader) (err error) {
 		mu.Lock()
 		defer mu.Unlock()
 		taken[blob], err = digest.FromReader(content)
@@ -160,7 +162,7 @@ func TestAPushSendsOnlyTheWantedLayers(t *testing.T) {
 	assert.Equal(t, digest.FromString("the base"), manifest.Layers[0].Digest)
 	assert.Equal(t, map[digest.Digest]digest.Digest{manifest.Layers[1].Digest: manifest.Layers[1].Digest, manifest.Layers[3].Digest: manifest.Layers[3].Digest}, taken)
 
-	_, err = c.Receive(t.Context(), &Receiver{Wanted: wanted, Take: func(digest.Digest, io.Reader) error { return syscall.ENOSPC }}, push)
+	_, err = c.Receive(t.Context(), &Receiver{Wants: wanted, Take: func(digest.Digest, io.Reader) error { return syscall.ENOSPC }}, push)
 	require.ErrorIs(t, err, syscall.ENOSPC)
 	_, err = c.Receive(t.Context(), &Receiver{}, func(context.Context, string) error { return nil })
 	assert.ErrorContains(t, err, "without a manifest")

@@ -54,6 +54,12 @@ func NewClient(start func(token string) (string, error)) *Client {
 	return c
 }
 
+// Start starts the service before it is needed.
+func (c *Client) Start() error {
+	_, err := c.address()
+	return err
+}
+
 // waitUntilReady is patient, since the service trims its cache before it listens, and may have a great deal to remove.
 func (c *Client) waitUntilReady(address string) error {
 	deadline := time.Now().Add(2 * time.Minute)

@@ -22,7 +22,8 @@ import (
 // Receiver is the far end of a push. It claims to have every blob but those that it wants, so nothing else is sent.
 // A registry would first put each blob on a disk.
 type Receiver struct {
-	Wanted map[digest.Digest]bool
+	// Wants is asked of each layer, and of several at once. Nil wants none.
+	Wants func(layer digest.Digest) bool
 	// Take is called for each wanted blob, and for several at once.
 	Take func(blob digest.Digest, content io.Reader) error
 
@@ -82,7 +83,10 @@ func (r *Receiver) handler(root string) http.Handler {
 }
 
 func (r *Receiver) hasBlob(w http.ResponseWriter, request *http.Request) {
-	if r.Wanted[digest.Digest(request.PathValue("digest"))] {
+	// The engine's client names the blob's media type here, which tells a layer from the image's config.
+	isLayer := strings.HasPrefix(request.Header.Get("Accept"), ocispec.MediaTypeImageLayer)
+
+	if isLayer && r.Wants != nil && r.Wants(digest.Digest(request.PathValue("digest"))) {
 		w.WriteHeader(http.StatusNotFound)
 	}
 }
