@@ -3,91 +3,151 @@ package main
 import (
 	"crypto/rand"
 	"fmt"
-	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
+	"time"
 )
 
-// dagger sets the module beside Dagger's own dockerBuild. That takes its base only from a registry, so the engine must
-// be one that shares this machine's loopback.
+// Both sides build the same Dockerfile, which makes its own base. dockerBuild would take one only from a registry, and
+// an engine need not share this machine's loopback.
+const (
+	smallBase = "FROM scratch\nCOPY busybox /bin/\nRUN [\"/bin/busybox\", \"--install\", \"/bin\"]\n"
+	largeBase = smallBase + "RUN for i in $(seq 200); do mkdir /$i && cd /$i && head -c 5000000 /dev/zero | split -b 50000; done\n"
+)
+
+// dagger sets whole calls of the module beside Dagger's own dockerBuild.
 func (b *bench) dagger() {
-	address, stop := startRegistry()
-	defer stop()
-
-	for name, step := range map[string]string{"small": "", "large": "RUN for i in $(seq 12); do mkdir /copy-$i && cp -a /usr /copy-$i; done\n"} {
-		write(name+"/Dockerfile", "FROM debian\n"+step)
-		run("layerproof", "publish", "-f", name, "-o", name+"-out", "--replace=debian="+b.debian(), "--tag="+address+"/"+name+":1")
-	}
-
-	b.besideDockerBuild("40 RUNs and 20 COPYs", address, "small", 40, 1.0/3)
-	b.besideDockerBuild("20 COPYs onto 1 GB", address, "large", 0, 1.0/20)
+	b.daggerWarm()
+	b.daggerCold("20 tiny RUNs, cold", daggerProject{b, "runs", smallBase}, 20, 0, 1.2)
+	b.daggerCold("20 COPYs onto 1 GB", daggerProject{b, "copies", largeBase}, 0, 20, 1.0/15)
+	b.daggerLoad()
 }
 
-// writeSteps writes steps that no engine has seen as a Dockerfile, and gives the same as calls of Dagger's API.
-func writeSteps(base string, runs, copies int) (script string) {
-	dockerfile := "FROM " + base + "\n"
-	script = "container | from " + base
+// daggerProject is a repository with a lone Dockerfile.
+type daggerProject struct {
+	bench     *bench
+	dir, base string
+}
+
+// create also builds the base on both sides, and has the module compiled.
+func (p daggerProject) create() {
+	write(p.dir+"/busybox", string(must(os.ReadFile(must(exec.LookPath("busybox"))))))
+	check(os.Chmod(p.dir+"/busybox", 0o755))
+	run("git", "init", "--quiet", p.dir)
+
+	p.writeSteps(1, 1)
+	p.check()
+	p.dockerBuild()
+}
+
+// writeSteps writes steps that no engine has seen.
+func (p daggerProject) writeSteps(runs, copies int) {
+	var dockerfile strings.Builder
+	dockerfile.WriteString(p.base)
 
 	for i := range runs {
-		command := fmt.Sprintf("echo %s > /run-%d", rand.Text(), i)
-		dockerfile += "RUN " + command + "\n"
-		script += " | with-exec -- sh -c '" + command + "'"
+		fmt.Fprintf(&dockerfile, "RUN echo %s > /run-%d\n", rand.Text(), i)
 	}
-
 	for i := range copies {
 		name := fmt.Sprint("file-", i)
-		write("steps/"+name, rand.Text())
-		dockerfile += "COPY " + name + " /\n"
-		script += fmt.Sprintf(" | with-file /%s $($steps | file %[1]s)", name)
+		write(p.dir+"/"+name, rand.Text())
+		fmt.Fprintf(&dockerfile, "COPY %s /\n", name)
 	}
-
-	write("steps/Dockerfile", dockerfile)
-	return "steps=$(host | directory steps); " + script + " | sync"
+	write(p.dir+"/Dockerfile", dockerfile.String())
 }
 
-// stepSeconds is the time of a run's steps, without that of getting its base.
-func stepSeconds(s sample) (total float64) {
-	for _, step := range s.report().Images[0].Steps {
-		if !strings.HasPrefix(step.Instruction, "FROM") {
-			total += *step.Seconds
+// addIgnoredFiles adds 30,000 files of 500 MB in all, which the ignore file leaves out.
+func (p daggerProject) addIgnoredFiles() {
+	write(p.dir+"/.dockerignore", ".git\nnode_modules\nout\n")
+
+	filler := strings.Repeat("x", 16_640)
+	for folder, files := range map[string]int{"node_modules": 27_000, ".git/kept": 2_000, "out": 1_000} {
+		for i := range files {
+			write(fmt.Sprintf("%s/%s/%d/%d.js", p.dir, folder, i/30, i), rand.Text()+filler)
 		}
 	}
-	return total
 }
 
-func (b *bench) besideDockerBuild(work, address, base string, runs int, target float64) {
-	base = address + "/" + base + ":1"
-	shell := func(script string) sample {
-		return run("timeout", "1800", "dagger", "--silent", "--no-mod", "-c", script)
+func (p daggerProject) run(args ...string) sample {
+	return run("env", append([]string{"--chdir", p.dir, "timeout", "1800", "dagger", "--silent"}, args...)...)
+}
+
+// check takes the project from the workspace, as `dagger check` does.
+func (p daggerProject) check() sample { return p.run("--mod", p.bench.repository, "call", "check") }
+
+// checkSource has Dagger upload the whole folder first, as it does for dockerBuild.
+func (p daggerProject) checkSource() sample {
+	return p.run("--mod", p.bench.repository, "call", "--source=.", "check")
+}
+
+func (p daggerProject) dockerBuild() sample {
+	return p.run("--no-mod", "-c", "host | directory . | docker-build | sync")
+}
+
+// daggerWarm repeats a call in which nothing has changed, in a tiny repository and in one with many ignored files.
+func (b *bench) daggerWarm() {
+	tiny := daggerProject{b, "tiny", smallBase + "COPY . /app\n"}
+	write(tiny.dir+"/.dockerignore", ".git\n")
+	tiny.create()
+
+	cluttered := daggerProject{b, "cluttered", tiny.base}
+	cluttered.addIgnoredFiles()
+	cluttered.create()
+
+	sides := []func() sample{
+		tiny.check, tiny.checkSource, tiny.dockerBuild,
+		cluttered.check, cluttered.checkSource, cluttered.dockerBuild,
 	}
-	ours := func(runs, copies int, caches string) sample {
-		writeSteps(base, runs, copies)
-		return run("timeout", "1800", "dagger", "--silent", "--mod", b.repository, "call", "--source=steps", "--caches="+caches,
-			"with-service", "--address="+address, "--service=tcp://"+address, "check", "--format=json")
+	inTurn(1, sides...)
+
+	var medians []float64
+	for _, samples := range inTurn(b.rounds, sides...) {
+		medians = append(medians, median(samples, seconds))
 	}
-	theirs := func(runs, copies int) sample {
-		writeSteps(base, runs, copies)
-		return shell("host | directory steps | docker-build | sync")
+	ours, withSource, theirs := medians[0], medians[1], medians[2]
+	theirExtra := medians[5] - theirs
+
+	b.row("a tiny project, warm, beside dockerBuild", "s", ours, theirs, 2.5)
+	b.row("  with --source", "s", withSource, theirs, 2.5)
+	b.row("with 30,000 ignored files, beside without", "s", medians[3], ours, max(1.3, 1+theirExtra/ours))
+	b.row("  with --source", "s", medians[4], withSource, max(1.3, 1+theirExtra/withSource))
+	b.row("  dockerBuild", "s", medians[5], theirs, noTarget)
+}
+
+// daggerCold builds new steps on a base that both sides have.
+func (b *bench) daggerCold(work string, p daggerProject, runs, copies int, target float64) {
+	p.create()
+
+	afterEdit := func(call func() sample) func() sample {
+		return func() sample {
+			p.writeSteps(runs, copies)
+			return call()
+		}
+	}
+	samples := inTurn(b.rounds, afterEdit(p.check), afterEdit(p.dockerBuild))
+
+	b.row(work+", beside dockerBuild", "s", median(samples[0], seconds), median(samples[1], seconds), target)
+}
+
+// daggerLoad measures what takes most of the module's first load on an empty engine: to compile it. Any Go module of
+// Dagger's has to compile the bindings, so those are the peer. The standard library comes compiled with Dagger's SDK.
+func (b *bench) daggerLoad() {
+	module := filepath.Join(b.repository, ".dagger")
+	run("env", "--chdir", b.repository, "dagger", "--silent", "develop")
+
+	compile := func(packages ...string) float64 {
+		args := append([]string{"GOCACHE=" + filepath.Join(b.dir, "go-cache"), "go", "-C", module, "build"}, packages...)
+		cmd := exec.Command("env", args...)
+		if printed, err := cmd.CombinedOutput(); err != nil {
+			panic(fmt.Sprintf("%s: %v\n%s", cmd, err, printed))
+		}
+		return float64(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()) / float64(time.Second)
 	}
 
-	// Each side first has the base pulled, and the module compiled.
-	ours(0, 1, "on")
-	theirs(0, 1)
-
-	samples := inTurn(b.rounds,
-		func() sample { return theirs(runs, 20) },
-		func() sample { return ours(runs, 20, "on") },
-		func() sample { return ours(runs, 20, "off") },
-		func() sample { return shell(writeSteps(base, runs, 20)) })
-	dockerBuild, withMounts, withoutMounts, bareCalls := samples[0], samples[1], samples[2], samples[3]
-
-	last := withMounts[b.rounds-1]
-	r := last.report()
-	log.Printf("last call: %.1f s, of which the run %.1f, FROM %.1f, steps %.1f, export %.1f",
-		last.seconds, r.Seconds, *r.Images[0].Steps[0].Seconds, stepSeconds(last), *r.Images[0].Phases.Export)
-
-	peer := median(dockerBuild, seconds)
-	b.row(work+": the steps, beside dockerBuild", "s", median(withMounts, stepSeconds), peer, target)
-	b.row("  with our mounts off", "s", median(withoutMounts, stepSeconds), peer, noTarget)
-	b.row("  the whole call, with the module's start and the sealing", "s", median(withMounts, seconds), peer, target)
-	b.row("  bare calls of Dagger's API, with no module", "s", median(bareCalls, seconds), peer, noTarget)
+	compile("std")
+	bindings := compile("./internal/dagger", "github.com/dagger/otel-go")
+	rest := compile("-ldflags=-s -w", "-o", filepath.Join(b.dir, "module"), ".")
+	b.row("CPU time to compile the module, beside Dagger's bindings alone", "s", bindings+rest, bindings, noTarget)
 }
