@@ -14,6 +14,8 @@ import (
 	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/build/workspace"
 	daggerengine "github.com/layerproof/layerproof/internal/engine/dagger"
+	"github.com/layerproof/layerproof/internal/engine/dagger/spans"
+	"github.com/layerproof/layerproof/internal/ondemand"
 	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/pipeline"
 )
@@ -21,10 +23,21 @@ import (
 // call is one call of a Dagger function. It has a folder of its own, into which it copies the arguments that are files,
 // and the pipeline's options, which name them there.
 type call struct {
+	// ctx is for the call's own requests to Dagger, which the user does not see.
 	ctx  context.Context
 	home workdir
 	dir  string
 	opts pipeline.Options
+
+	spans   spans.Tracer
+	runtime *runtime
+	engine  *daggerengine.Engine[*dagger.Directory]
+
+	// files fetches the user's files as they are needed. userDir is the copy of the folder that the user's paths start
+	// from, and sourceDir that of the project's folder. Both are empty in a call without a project.
+	files              *ondemand.Source
+	userDir, sourceDir string
+
 	// err is the first failure. Once it is set, the methods do nothing, and runPipeline reports it. So a function can
 	// take its arguments in one by one, and look for an error once.
 	err error
@@ -33,10 +46,18 @@ type call struct {
 // begin prepares a call that needs no project.
 func (m *Layerproof) begin(ctx context.Context) *call {
 	home, err := os.Getwd()
-	c := &call{ctx: ctx, home: workdir(home), dir: filepath.Join(home, rand.Text()), err: err}
+	c := &call{home: workdir(home), dir: filepath.Join(home, rand.Text()), files: &ondemand.Source{}, err: err}
 	c.fail(os.Mkdir(c.dir, 0o700))
 
+	c.spans = spans.New(Tracer())
+	c.runtime = &runtime{home: c.home, spans: c.spans, ssh: m.SSH, services: map[string]runningService{}}
+	c.ctx = c.spans.Backstage(ctx)
+	c.engine = daggerengine.New(c.ctx, c.runtime, c.spans, c.dir)
+
 	s := m.Settings
+	standIns := c.side("stand-ins", m.StandIns)
+	module.FetchImages(c.files, standIns, s.Replace, s.Since)
+
 	c.opts = pipeline.Options{
 		Platforms:   s.Platforms,
 		BuildArgs:   s.BuildArgs,
@@ -50,38 +71,35 @@ func (m *Layerproof) begin(ctx context.Context) *call {
 		KeepFailed:  s.KeepFailed,
 		Compression: s.Compression,
 		CABundle:    c.file(m.CABundle),
-		Replace:     module.Locate(s.Replace, c.folder("stand-ins", m.StandIns)),
+		Replace:     module.Locate(s.Replace, standIns),
 		CacheDir:    filepath.Join(c.dir, "cache"),
 		Progress:    os.Stderr,
 	}
 	c.opts.Environment = m.environment(c)
+	m.addSettings(c)
 	return c
 }
 
 // beginProject prepares a call on some images of the project.
 func (m *Layerproof) beginProject(ctx context.Context, images []string) *call {
 	c := m.begin(ctx)
-	source, err := m.project(ctx)
-	c.fail(err)
+	c.engine.Prestart()
+	m.openSource(c)
 
-	dir := c.folder(sourceFolder, source)
-	c.opts.File = filepath.Join(dir, m.Settings.File)
+	c.opts.File = filepath.Join(c.sourceDir, m.Settings.File)
 	c.opts.Images = images
-	c.opts.Replace = module.Locate(c.opts.Replace, dir)
+	module.FetchImages(c.files, c.sourceDir, c.opts.Replace)
+	c.opts.Replace = module.Locate(c.opts.Replace, c.sourceDir)
 	return c
 }
 
-// sourceFolder is where the project is, within a call's folder.
-const sourceFolder = "source"
-
 // environment gives the pipeline Dagger as its engine, and the caller's secrets, credentials and services.
 func (m *Layerproof) environment(c *call) *workspace.Environment {
-	rt := &runtime{home: c.home, ssh: m.SSH, services: map[string]runningService{}}
-	onDagger := daggerengine.New(c.ctx, rt, c.dir)
-
 	args := module.Arguments{
-		Engine:         onDagger,
-		Storage:        onDagger.Storage(),
+		Engine:         c.engine,
+		Storage:        c.engine.Storage(),
+		Source:         c.files,
+		TraceChecks:    c.spans.Checks,
 		RegistryConfig: c.secret(m.RegistryConfig),
 		CABundle:       c.opts.CABundle,
 		Proxy:          m.Settings.Proxy,
@@ -93,7 +111,7 @@ func (m *Layerproof) environment(c *call) *workspace.Environment {
 		args.Secrets[secret.Name] = c.secret(secret.Value)
 	}
 	for _, named := range m.Services {
-		endpoint, err := rt.startService(c.ctx, named)
+		endpoint, err := c.runtime.startService(c.ctx, named)
 		c.fail(err)
 		args.Endpoints[named.Address] = endpoint
 	}
@@ -105,14 +123,16 @@ func (m *Layerproof) environment(c *call) *workspace.Environment {
 
 func (c *call) fail(err error) { c.err = errors.Join(c.err, err) }
 
-// folder copies a Directory to where Go code can read it, and gives its path.
+// folder copies a whole Directory to where Go code can read it, and gives its path.
 func (c *call) folder(name string, d *dagger.Directory) string {
 	if d == nil || c.err != nil {
 		return ""
 	}
 
 	path := filepath.Join(c.dir, name)
-	_, c.err = d.Export(c.ctx, path)
+	c.files.AddWhole(path)
+	c.fail(os.Mkdir(path, 0o755))
+	c.fail(c.engine.SaveFolder(c.ctx, d, path))
 	return path
 }
 
@@ -129,6 +149,7 @@ func (c *call) file(f *dagger.File) string {
 	}
 
 	path := filepath.Join(c.dir, rand.Text(), name)
+	c.files.AddWhole(filepath.Dir(path))
 	_, c.err = f.Export(c.ctx, path)
 	return path
 }
@@ -183,12 +204,7 @@ func runPipeline[T any](c *call, command func() (T, error)) (result T, err error
 	}
 
 	result, err = command()
-	if err != nil {
-		source := filepath.Join(c.dir, sourceFolder)
-		shorten := strings.NewReplacer(source+"/", "", source, "the source", c.dir+"/", "")
-		return result, errors.New(shorten.Replace(err.Error()))
-	}
-	return result, nil
+	return result, c.explain(result, err)
 }
 
 // runAndRender runs a command and renders its result. A result that would not exit with 0 on the command line is an

@@ -8,17 +8,18 @@ import (
 	"path"
 	"sync"
 
-	telemetry "github.com/dagger/otel-go"
 	"github.com/moby/buildkit/solver/pb"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	daggerengine "github.com/layerproof/layerproof/internal/engine/dagger"
+	"github.com/layerproof/layerproof/internal/engine/dagger/spans"
 )
 
 // runtime translates the operations that internal/engine/dagger asks for into Dagger's own, one for one.
 type runtime struct {
-	home workdir
-	ssh  *dagger.Socket
+	home  workdir
+	spans spans.Tracer
+	ssh   *dagger.Socket
 	// services are the caller's, by the address that each stands at.
 	services map[string]runningService
 	// cacheService keeps Layerproof's cache on a cache volume, which the module's own container cannot mount.
@@ -117,12 +118,6 @@ func (*runtime) Sync(ctx context.Context, d *dagger.Directory) (*dagger.Director
 	return d.Sync(ctx)
 }
 
-func (*runtime) Try(ctx context.Context, d *dagger.Directory) (*dagger.Directory, error) {
-	ctx, span := Tracer().Start(ctx, "look in the engine's cache", telemetry.Internal(), telemetry.Encapsulate())
-	defer span.End()
-	return d.Sync(ctx)
-}
-
 // sharedContainer gives a container with the mounts that many execs share. It is made once for each set of them.
 func (r *runtime) sharedContainer(ctx context.Context, mounts []daggerengine.Mount[*dagger.Directory]) (*dagger.Container, error) {
 	// Other builds may be waiting for it, so the end of this one must not end it.
@@ -166,25 +161,42 @@ func (r *runtime) container(ctx context.Context, e daggerengine.Exec[*dagger.Dir
 }
 
 func (r *runtime) Exec(ctx context.Context, e daggerengine.Exec[*dagger.Directory]) (*dagger.Directory, string, error) {
-	ctx, span := Tracer().Start(ctx, e.Title)
-	defer span.End()
+	hidden, end := r.spans.Hide(ctx, "prepare the container")
+	defer end()
 
-	c, err := r.container(ctx, e)
+	c, err := r.container(hidden, e)
 	if err != nil {
 		return nil, "", err
 	}
 
-	c = c.WithExec(e.Args, dagger.ContainerWithExecOpts{
-		Stdin:                    e.Stdin,
-		Expect:                   dagger.ReturnTypeAny,
-		NoInit:                   true,
-		InsecureRootCapabilities: e.Privileged,
-	})
-	output, err := c.CombinedOutput(ctx)
+	opts := dagger.ContainerWithExecOpts{Stdin: e.Stdin, Expect: dagger.ReturnTypeAny, NoInit: true, InsecureRootCapabilities: e.Privileged}
+	if e.MustSucceed {
+		opts.Expect = dagger.ReturnTypeSuccess
+	}
+
+	if e.Shown {
+		c, err = showExec(ctx, hidden, c, e.Args, opts)
+	} else {
+		c = c.WithExec(e.Args, opts)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+
+	output, err := c.CombinedOutput(hidden)
 	if e.Result == "/" {
 		return c.Rootfs(), output, err
 	}
 	return c.Directory(e.Result), output, err
+}
+
+// showExec runs a command in a request of its own, since Dagger shows each call that a request has.
+func showExec(shown, hidden context.Context, c *dagger.Container, args []string, opts dagger.ContainerWithExecOpts) (*dagger.Container, error) {
+	c, err := c.Sync(hidden)
+	if err != nil {
+		return nil, err
+	}
+	return c.WithExec(args, opts).Sync(shown)
 }
 
 func (r *runtime) mountAll(ctx context.Context, c *dagger.Container, mounts []daggerengine.Mount[*dagger.Directory]) (*dagger.Container, error) {
@@ -240,10 +252,17 @@ func (*runtime) SaveFile(ctx context.Context, d *dagger.Directory, name, path st
 	return err
 }
 
-func (r *runtime) Serve(ctx context.Context, e daggerengine.Exec[*dagger.Directory], port int) (string, error) {
-	ctx, span := Tracer().Start(ctx, e.Title)
-	defer span.End()
+func (*runtime) Count(ctx context.Context, d *dagger.Directory) (int, error) {
+	entries, err := d.Glob(ctx, "**")
+	return len(entries), err
+}
 
+func (*runtime) SaveFolder(ctx context.Context, d *dagger.Directory, path string) error {
+	_, err := d.Export(ctx, path)
+	return err
+}
+
+func (r *runtime) Serve(ctx context.Context, e daggerengine.Exec[*dagger.Directory], port int) (string, error) {
 	c, err := r.container(ctx, e)
 	if err != nil {
 		return "", err

@@ -16,12 +16,9 @@ const maxLinks = 40
 // usualNames are fetched together when one of them is asked for in a folder, since each request takes longer than a few
 // small files do. The last one is for a project file whose name has a slip in it, which must be seen to be refused.
 var usualNames = []string{
-	"*.yaml", "*.yml", "*[Dd]ockerfile*", "*.dockerignore", "layerproof.lock",
+	"*.yaml", "*.yml", "*[Dd]ockerfile*", "*.dockerignore", "layerproof.lock", "images",
 	"*[Ll][Aa][Yy][Ee][Rr]*.[Yy]*",
 }
-
-// ProjectFiles selects the files of a folder that usually describe a project.
-func ProjectFiles() Filter { return Filter{Include: usualNames, Exclude: []string{belowDepth(1)}} }
 
 // resolve fetches each name on the way to a path, and gives that without symlinks. It gives "" if there is no such file.
 func (m *mirror) resolve(target string) (string, error) {
@@ -38,13 +35,11 @@ func (m *mirror) resolve(target string) (string, error) {
 			return "", m.leadsOutside(target)
 		}
 
-		next := filepath.Join(current, name)
-		if _, err := os.Lstat(next); err != nil {
-			if err := m.fetchEntry(current, name); err != nil {
-				return "", err
-			}
+		if err := m.fetchEntry(current, name); err != nil {
+			return "", err
 		}
 
+		next := filepath.Join(current, name)
 		link, err := os.Readlink(next)
 		switch {
 		case err != nil:
@@ -67,13 +62,15 @@ func (m *mirror) leadsOutside(link string) error {
 
 // fetchEntry fetches one name of a folder, and nothing beneath it.
 func (m *mirror) fetchEntry(dir, name string) error {
-	usual := ProjectFiles()
-	if isUsual(name) {
-		return m.fetch(dir, usual)
+	if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+		return nil
 	}
 
-	filter := Filter{Include: []string{patternFor(name)}, Exclude: usual.Exclude}
-	return m.fetch(dir, filter)
+	include := usualNames
+	if !isUsual(name) {
+		include = []string{patternFor(name)}
+	}
+	return m.fetch(dir, Filter{Include: include, Exclude: []string{belowDepth(1)}})
 }
 
 func isUsual(name string) bool {

@@ -40,12 +40,30 @@ func (s *Source) Add(root string, origin Origin) error {
 	return os.Mkdir(root, 0o755)
 }
 
+// AddWhole names a folder that has all of its files already.
+func (s *Source) AddWhole(dir string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.mirrors = append(s.mirrors, &mirror{root: dir})
+}
+
 // File fetches a file, and the symlinks that lead to it. A folder arrives empty. A path that does not exist is left
 // for the reader to report.
 func (s *Source) File(path string) {
 	s.within(path, func(m *mirror) error {
 		_, err := m.resolve(path)
 		return err
+	})
+}
+
+// Entry is File for a path whose last name is not to be followed if it is a symlink.
+func (s *Source) Entry(path string) {
+	s.within(path, func(m *mirror) error {
+		dir, err := m.resolve(filepath.Dir(path))
+		if err != nil || !isFolder(dir) {
+			return err
+		}
+		return m.fetchEntry(dir, filepath.Base(path))
 	})
 }
 
@@ -111,14 +129,14 @@ var errOutside = errors.New("the project names a path outside its source; give a
 // mirror is the local copy of one origin.
 type mirror struct {
 	root    string
-	origin  Origin
+	origin  Origin          // nil if nothing is missing
 	fetched map[string]bool // by the request
 }
 
 // fetch copies a part of a folder, once. The folder is a local path without symlinks.
 func (m *mirror) fetch(dir string, filter Filter) error {
 	request := describe(dir, filter)
-	if m.fetched[request] {
+	if m.origin == nil || m.fetched[request] {
 		return nil
 	}
 

@@ -33,7 +33,7 @@ func (f *Folder) lstat(hostPath string) (fs.FileInfo, error) {
 		return info, nil
 	}
 
-	f.remote.source.File(hostPath)
+	f.remote.source.Entry(hostPath)
 	return os.Lstat(hostPath)
 }
 

@@ -23,13 +23,17 @@ import (
 	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image/blobcache"
+	"github.com/layerproof/layerproof/internal/ondemand"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/report"
 )
 
 // Arguments are those of the module that make up its environment, as plain values.
 type Arguments struct {
 	Engine         engine.Engine
 	Storage        blobcache.Storage
+	Source         *ondemand.Source
+	TraceChecks    func(ctx context.Context, title string) (context.Context, func([]report.Check))
 	RegistryConfig []byte // Docker's config.json
 	CABundle       string // a path
 	Proxy          []string
@@ -71,8 +75,10 @@ func (a Arguments) Environment() (*workspace.Environment, error) {
 			value, ok := a.Secrets[variable]
 			return string(value), ok
 		},
-		HasSSH:   a.HasSSH,
-		InDagger: true,
+		HasSSH:      a.HasSSH,
+		InDagger:    true,
+		Source:      a.Source,
+		TraceChecks: a.TraceChecks,
 	}, nil
 }
 
