@@ -128,7 +128,7 @@ func (r *Run) buildWithLog(ctx context.Context, j *job) (err error) {
 		Name:     r.project.label(j.target),
 		Zero:     r.ws.Started,
 		Display:  r.ws.Display,
-		Quiet:    r.trial != nil,
+		Quiet:    r.trial != nil || r.ws.Env.InDagger, // there each step has a span
 		Redactor: redactor,
 		TempDir:  r.ws.Cache.TempDir,
 	})

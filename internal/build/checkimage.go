@@ -32,8 +32,8 @@ func CheckImage(ctx context.Context, ws *workspace.Workspace, ref, file string, 
 	if err != nil {
 		return err
 	}
-	c, err := contract.Load(cmp.Or(ws.Env.Dir, "."), file, merge(image.Args(source.Image), platformVariables(platform), vars))
-	if err != nil {
+	c, err := contract.LoadFrom(ws.Env.Source, cmp.Or(ws.Env.Dir, "."), file, merge(image.Args(source.Image), platformVariables(platform), vars))
+	if err := cmp.Or(ws.Env.Source.Err(), err); err != nil {
 		return err
 	}
 

@@ -195,7 +195,7 @@ func (p *Project) loadContract(t *Target, knowsArgs bool) {
 	}
 
 	var mistakes error
-	t.contract, mistakes = contract.Load(p.Spec.Dir, t.Spec.Contract.Value, p.variables(t))
+	t.contract, mistakes = contract.LoadFrom(p.ws.Env.Source, p.Spec.Dir, t.Spec.Contract.Value, p.variables(t))
 	for _, mistake := range problem.Of(mistakes) {
 		if knowsArgs || !strings.Contains(mistake.Message, contract.UnknownVariable) {
 			p.problems.Add(problem.List{mistake})

@@ -106,6 +106,12 @@ func (p *Plan) describe(folder *Folder, name string) string {
 
 // checkSources finds a missing source before anything is built. Each engine would find it late, and in its own words.
 func (p *Plan) checkSources() error {
+	for _, folder := range p.Folders() {
+		if err := folder.Fetch(p.Reads(folder)); err != nil {
+			return err
+		}
+	}
+
 	var problems problem.List
 	for _, n := range p.Nodes() {
 		for i, in := range n.Inputs {
