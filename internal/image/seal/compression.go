@@ -3,6 +3,7 @@ package seal
 import (
 	"io"
 	"runtime"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/klauspost/pgzip"
@@ -22,26 +23,48 @@ const (
 )
 
 // compressor gives a writer, and the media type of what it writes. It cuts its input into blocks of a fixed size, so its
-// output does not depend on the number of cores.
+// output does not depend on the number of cores. None has no compressor.
 func (c Compression) compressor(w io.Writer) (io.WriteCloser, string, error) {
-	const gzipBlock = 1 << 20
-
-	switch c {
-	case None:
-		return nopCloser{w}, ocispec.MediaTypeImageLayer, nil
-
-	case Zstd:
+	if c == Zstd {
 		zw, err := zstd.NewWriter(w, zstd.WithEncoderConcurrency(2))
 		return zw, ocispec.MediaTypeImageLayerZstd, err
-
-	default:
-		zw, err := pgzip.NewWriterLevel(w, c.level())
-		if err != nil {
-			return nil, "", err
-		}
-		err = zw.SetConcurrency(gzipBlock, 2*runtime.GOMAXPROCS(0))
-		return zw, ocispec.MediaTypeImageLayerGzip, err
 	}
+
+	zw, err := newGzipWriter(w, c.level())
+	return zw, ocispec.MediaTypeImageLayerGzip, err
+}
+
+// idleWriters has the gzip writers that can be used again, by level. Each keeps its buffers in pools of its own, which
+// outlive it by two collections. A new writer for each of an image's many layers would so take hundreds of megabytes.
+var idleWriters [pgzip.BestCompression + 1]sync.Pool
+
+type gzipWriter struct {
+	*pgzip.Writer
+	level int
+}
+
+func newGzipWriter(w io.Writer, level int) (io.WriteCloser, error) {
+	const block = 1 << 20
+
+	zw, isIdle := idleWriters[level].Get().(*pgzip.Writer)
+	if isIdle {
+		zw.Reset(w)
+	} else {
+		var err error
+		if zw, err = pgzip.NewWriterLevel(w, level); err != nil {
+			return nil, err
+		}
+	}
+	return gzipWriter{Writer: zw, level: level}, zw.SetConcurrency(block, 2*runtime.GOMAXPROCS(0))
+}
+
+func (w gzipWriter) Close() error {
+	if err := w.Writer.Close(); err != nil {
+		return err
+	}
+
+	idleWriters[w.level].Put(w.Writer)
+	return nil
 }
 
 // level is that of gzip. On a layer of Node packages, 6 is 3% larger than the standard library's default and five times
@@ -52,7 +75,3 @@ func (c Compression) level() int {
 	}
 	return 6
 }
-
-type nopCloser struct{ io.Writer }
-
-func (nopCloser) Close() error { return nil }

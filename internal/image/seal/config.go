@@ -87,17 +87,19 @@ func rootFS(layers []*layer) ocispec.RootFS {
 	return root
 }
 
-// withRootFS gives a config with other layers. Every other field stays as it is, known to us or not.
-func withRootFS(rawConfig []byte, layers []*layer) ([]byte, error) {
+// withFields gives a config with some fields replaced. Every other field stays as it is, known to us or not.
+func withFields(rawConfig []byte, replaced map[string]any) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(rawConfig, &fields); err != nil {
 		return nil, err
 	}
 
-	root, err := json.Marshal(rootFS(layers))
-	if err != nil {
-		return nil, err
+	for name, value := range replaced {
+		encoded, err := json.Marshal(value)
+		if err != nil {
+			return nil, err
+		}
+		fields[name] = encoded
 	}
-	fields["rootfs"] = root
 	return json.Marshal(fields)
 }

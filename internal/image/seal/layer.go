@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 
@@ -57,6 +58,9 @@ func writeLayer(cache *blobcache.Store, c Compression, write func(*tar.Writer) e
 // putLayer indexes, hashes and compresses a tar stream in one pass. If a diff ID is wanted, it stores nothing unless the
 // stream has that one.
 func putLayer(cache *blobcache.Store, c Compression, stream io.Reader, want digest.Digest, opts index.Options) (*layer, error) {
+	if c == None {
+		return putUncompressed(cache, stream, want, opts)
+	}
 	l := &layer{}
 
 	blob, err := cache.Put(func(w io.Writer) error {
@@ -87,6 +91,26 @@ func putLayer(cache *blobcache.Store, c Compression, stream io.Reader, want dige
 	l.Descriptor.Digest = blob.Digest
 	l.Descriptor.Size = blob.Size
 	return l, nil
+}
+
+// putUncompressed is putLayer for a blob whose digest is its diff ID. Hashing is most of the work, so it is done once.
+func putUncompressed(cache *blobcache.Store, stream io.Reader, want digest.Digest, opts index.Options) (*layer, error) {
+	var entries []index.Entry
+	blob, err := cache.Put(func(w io.Writer) (err error) {
+		entries, err = index.Scan(bufio.NewReaderSize(io.TeeReader(stream, w), streamBuffer), opts)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	if want != "" && blob.Digest != want {
+		damaged := fmt.Errorf("%w: %s has the content of %s", oci.ErrDamaged, want, blob.Digest)
+		return nil, errors.Join(damaged, cache.Remove(blob.Digest))
+	}
+
+	desc := ocispec.Descriptor{MediaType: ocispec.MediaTypeImageLayer, Digest: blob.Digest, Size: blob.Size}
+	return &layer{Descriptor: desc, DiffID: blob.Digest, Entries: entries}, nil
 }
 
 func layersOf(img *image.Image) []*layer {

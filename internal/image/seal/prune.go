@@ -24,7 +24,7 @@ func Prune(ctx context.Context, cache *blobcache.Store, img *image.Image, keep i
 		return nil, nil, fmt.Errorf("prune: %w", err)
 	}
 
-	config, err := withRootFS(img.OCI().RawConfig, layers)
+	config, err := withFields(img.OCI().RawConfig, map[string]any{"rootfs": rootFS(layers)})
 	if err != nil {
 		return nil, nil, err
 	}

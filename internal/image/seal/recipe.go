@@ -106,21 +106,22 @@ func (r *recipe) sources() [][]index.Pos {
 // digest is the same for recipes that give the same bytes, whichever image they belong to.
 func (r *recipe) digest(img *image.Image) digest.Digest {
 	digester := digest.SHA256.Digester()
-	add := func(h *tar.Header) {
-		fmt.Fprintf(digester.Hash(), "%d %q %q %d %d %d %d %d %d %d %q\n",
-			h.Typeflag, h.Name, h.Linkname, h.Size, h.Mode, h.Uid, h.Gid, h.ModTime.Unix(), h.Devmajor, h.Devminor, h.PAXRecords)
-	}
 
 	for _, h := range slices.Concat(r.bare, r.links) {
-		add(h)
+		hashHeader(digester.Hash(), h)
 	}
 	for _, source := range r.sources() {
 		for _, at := range source {
 			fmt.Fprintln(digester.Hash(), img.OCI().Config.RootFS.DiffIDs[at.Layer], at.Ordinal)
-			add(r.files[at.Layer][at])
+			hashHeader(digester.Hash(), r.files[at.Layer][at])
 		}
 	}
 	return digester.Digest()
+}
+
+func hashHeader(hash io.Writer, h *tar.Header) {
+	fmt.Fprintf(hash, "%d %q %q %d %d %d %d %d %d %d %q\n",
+		h.Typeflag, h.Name, h.Linkname, h.Size, h.Mode, h.Uid, h.Gid, h.ModTime.Unix(), h.Devmajor, h.Devminor, h.PAXRecords)
 }
 
 func (r *recipe) write(ctx context.Context, tw *tar.Writer, img *image.Image) error {

@@ -2,7 +2,8 @@
 // for byte, the image's own are compressed in parallel and searched for secrets, and the config and history come from
 // the plan. The same layers always give the same bytes, whichever engine made them.
 //
-// Import brings in an image that was built elsewhere, and Prune writes one again without its hidden bytes.
+// Import brings in an image that was built elsewhere. Prune writes one again without its hidden bytes, and Regroup does
+// that into layers that stay the same from release to release.
 package seal
 
 import (
