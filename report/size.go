@@ -134,5 +134,6 @@ type Prune struct {
 	Before  Sizes    `json:"before"`
 	After   Sizes    `json:"after"`
 	Pruned  []Pruned `json:"pruned"`
-	Update  *Update  `json:"update"` // nil without --since
+	Layers  []Layer  `json:"layers,omitempty"` // only with stable layers
+	Update  *Update  `json:"update"`           // nil without --since
 }

@@ -157,9 +157,12 @@ func (r *Run) buildAndSeal(ctx context.Context, j *job, pl *plan.Plan, observe f
 		Secrets:     j.target.secrets,
 		Private:     r.trial != nil,
 	}
-	prune := j.target.Spec.Prune && pl == j.plan // a failed image is kept as it stood
-	if prune {
-		opts.Compression = seal.None // pruning writes the layers again, and compresses them then
+	rewrite, err := r.rewriterFor(ctx, j, pl)
+	if err != nil {
+		return nil, err
+	}
+	if rewrite != nil {
+		opts.Compression = seal.None // the layers are written again, and compressed then
 	}
 
 	sealer := seal.New(r.ws.Cache, pl, opts)
@@ -189,8 +192,8 @@ func (r *Run) buildAndSeal(ctx context.Context, j *job, pl *plan.Plan, observe f
 	annotations := merge(j.target.Spec.Imported.Annotations, r.project.baseAnnotations(j.target, pl))
 	img, warnings, err := sealer.Seal(ctx, j.target.Name, export, annotations)
 	result.Warnings = append(result.Warnings, warnings...)
-	if err == nil && prune {
-		img, result.Pruned, err = seal.Prune(ctx, r.ws.Cache, img, inheritedLayers(pl), r.project.compression)
+	if err == nil && rewrite != nil {
+		img, result.Pruned, err = rewrite(ctx, img)
 	}
 	result.Phases.Seal = secondsSince(started)
 	j.times.exports = slices.Concat(export.Ahead, []engine.Span{{Start: export.Built, End: time.Now()}})
@@ -236,6 +239,11 @@ func inheritedLayers(pl *plan.Plan) int {
 
 // countStepBytes gives each step that ships the bytes of its layer, and a FROM those of its base.
 func (j *job) countStepBytes() {
+	if j.target.Spec.StableLayers() {
+		j.countRegroupedBytes()
+		return
+	}
+
 	layers := j.image.LayerSizes()
 	for _, step := range j.plan.Shipping() {
 		count := 1

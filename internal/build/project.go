@@ -40,8 +40,9 @@ type Project struct {
 	tags         map[string][]string // those of --tag, by image
 	since        map[string]string   // the IMAGE of --since, by image
 
-	folders workspace.Memo[*plan.Folder]
-	noted   workspace.Memo[bool] // the output folders that the user was told of
+	children workspace.Memo[map[string][]*project.Image]
+	folders  workspace.Memo[*plan.Folder]
+	noted    workspace.Memo[bool] // the output folders that the user was told of
 	// outIsRead is set if steps read files that the user keeps in the output folder.
 	outIsRead bool
 

@@ -82,6 +82,8 @@ func (a *app) pruneCommand() *cobra.Command {
 
 	var opts pipeline.PruneOptions
 	cmd.Flags().StringVar(&opts.Base, "base", "", "an `IMAGE` whose layers are kept byte for byte, so that they stay shared")
+	cmd.Flags().StringVar(&opts.Layers, "layers", "as-built", "the `KIND` of layers: as-built, or stable to regroup them by package so that an update costs what changed")
+	cmd.Flags().IntVar(&opts.MaxLayers, "max-layers", 0, "with --layers stable, the most layers that the image may have with its base's, if fewer than 64")
 	a.addPlatformFlag(cmd)
 	a.addOutFlag(cmd, "out")
 	a.addCompressionFlag(cmd)
