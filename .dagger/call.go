@@ -28,6 +28,8 @@ type call struct {
 	home workdir
 	dir  string
 	opts pipeline.Options
+	// writing says how a result is printed.
+	writing output.Options
 
 	spans   spans.Tracer
 	runtime *runtime
@@ -217,7 +219,7 @@ func runAndRender[T any](c *call, format string, lenient bool, command func() (*
 	}
 
 	var out strings.Builder
-	if err := output.Write(&out, format, document); err != nil {
+	if err := c.writing.Write(&out, format, document); err != nil {
 		return "", err
 	}
 	if !lenient && exitcode.Exit(document) != exitcode.Holds {

@@ -13,8 +13,8 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// inWorkspace calls the module without --source, as `dagger check` does.
-func (p *project) inWorkspace(args ...string) outcome {
+// fromRepository calls the module from a git repository, with no flags but those given.
+func (p *project) fromRepository(args ...string) outcome {
 	p.t.Helper()
 	p.must("git", "init", "-q")
 	return p.exec("dagger", append([]string{"--silent", "--mod", repository, "call"}, args...)...)
@@ -26,7 +26,7 @@ func TestTheManualsExportDoesNotShipInTheNextImage(t *testing.T) {
 	p.out = p.path("out")
 
 	for range 3 {
-		p.exits(0, p.inWorkspace("report", "export", "--path=out"))
+		p.exits(0, p.fromRepository("report", "export", "--path=out"))
 		assert.ElementsMatch(t, []string{".dockerignore", "Dockerfile", "note"}, p.shipped())
 	}
 }
@@ -48,9 +48,9 @@ checks: [{content: /app/note, equals: above}]
 above
 `)
 
-	assert.Contains(t, p.exits(0, p.inWorkspace("check")).stdout, "1 check passed")
-	assert.Contains(t, p.exits(1, p.inWorkspace("--source=images", "check")).stderr, "--source . --file images/layerproof.yaml")
-	p.exits(0, p.inWorkspace("--source=.", "--file=images/layerproof.yaml", "check"))
+	assert.Contains(t, p.exits(0, p.fromRepository("check")).stdout, "1 check passed")
+	assert.Contains(t, p.exits(1, p.fromRepository("--source=images", "check")).stderr, "--source . --file images/layerproof.yaml")
+	p.exits(0, p.fromRepository("--source=.", "--file=images/layerproof.yaml", "check"))
 }
 
 // So many files leave the engine as an archive, and fewer by Dagger's own export.
@@ -75,7 +75,7 @@ func TestALargeContextGivesTheSameImageAsOnBuildKit(t *testing.T) {
 	p.run(0)
 	sameAsOnBuildKit()
 
-	p.exits(0, p.inWorkspace("report", "export", "--path="+p.out, "--wipe"))
+	p.exits(0, p.fromRepository("report", "export", "--path="+p.out, "--wipe"))
 	sameAsOnBuildKit()
 }
 
