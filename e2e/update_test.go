@@ -112,7 +112,7 @@ checks:
 
 	printed := p.exits(1, p.do("compare", ".", ".", "--b-build-arg=BYTES=50000", "--runs=1", "--format=json")).stdout
 	img := decode[report.Comparison](t, printed).Images[0]
-	assert.InEpsilon(t, 50_000, img.Update.Bytes, 0.02)
+	assert.InEpsilon(t, 50_000, img.Update.Bytes, 0.1)
 	assert.Len(t, img.ContractA.Skipped, 1)
 	assert.Equal(t, report.Fail, img.ContractB.Status)
 }

@@ -41,7 +41,7 @@ func (r *Run) release(ctx context.Context, t *Target) (*update.Release, error) {
 
 // needsRelease reports whether a target's release is looked for even without --since.
 func (t *Target) needsRelease() bool {
-	return t.limitsUpdate()
+	return t.Spec.StableLayers() || t.limitsUpdate()
 }
 
 // release gives the image of the trial that this one is measured against.
