@@ -326,7 +326,7 @@ func TestAFaultyRegistryEndsInARetryOrAClearError(t *testing.T) {
 		"a download cut short":    {"GET /v2/root/blobs", cut, 2, ""},
 		"500 for ever":            {"PUT /v2/child/manifests/sha256", status(500), 1000, "500 Internal Server Error"},
 		"wrong bytes in a blob":   {"GET /v2/root/blobs", alter, 1000, "sha256:"},
-		"a manifest that changes": {"GET /v2/child/manifests/sha256", alter, 1000, "no tag was moved"},
+		"a manifest that is lost": {"PUT /v2/child/manifests/sha256", status(201), 1000, "no tag was moved"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

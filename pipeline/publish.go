@@ -18,12 +18,30 @@ type PublishOptions struct {
 	From []string
 	// RequireContract refuses to publish anything if an image that would be pushed has no contract.
 	RequireContract bool
+
+	// NoTags pushes by digest alone, to the repository of each of an image's references. Promote can tag it later.
+	NoTags bool
+	// NoAttachments pushes neither the report nor the provenance, for a registry that takes only images.
+	NoAttachments bool
+
+	// Sign has cosign sign each digest and its provenance. It is keyless, unless there is a SignKey.
+	Sign bool
+	// SignKey is a private key in the syntax of cosign: a file, env://VARIABLE or a KMS address. It implies Sign.
+	SignKey string
 }
 
 // Publish is Run, and then pushes the checked bytes if every image passed. No tag moves until all else is in place.
 func Publish(ctx context.Context, opts PublishOptions) (*report.Run, error) {
 	return withWorkspace(ctx, opts.Options, func(ws *workspace.Workspace) (*report.Run, error) {
-		publisher, err := publish.New(ctx, ws, publish.Options{Attach: opts.Attach, From: opts.From, RequireContract: opts.RequireContract})
+		publisher, err := publish.New(ctx, ws, publish.Options{
+			Attach:          opts.Attach,
+			From:            opts.From,
+			RequireContract: opts.RequireContract,
+			NoTags:          opts.NoTags,
+			NoAttachments:   opts.NoAttachments,
+			Sign:            opts.Sign,
+			SignKey:         opts.SignKey,
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -40,7 +58,12 @@ func Publish(ctx context.Context, opts PublishOptions) (*report.Run, error) {
 			if err != nil || !result.Passed {
 				return err
 			}
-			return publisher.Push(ctx, result, run.Images())
+
+			if err := publisher.Push(ctx, result, run.Images()); err != nil {
+				result.PushFailed = true
+				return err
+			}
+			return nil
 		})
 	})
 }

@@ -2,10 +2,13 @@ package build
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/opencontainers/go-digest"
 
 	"github.com/layerproof/layerproof/internal/image/diff"
 	"github.com/layerproof/layerproof/internal/output/phrase"
@@ -16,15 +19,12 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// ReportType is the artifact type of the report that is attached to a published image.
-const ReportType = "application/vnd.layerproof.report.v1+json"
-
 // inputsOf gives a hash for each thing that a target is built from. A base of the project counts by its own inputs, so
 // that they are known before anything is built.
 func (p *Project) inputsOf(ctx context.Context, t *Target) (map[string]string, error) {
 	return t.inputs.Do("", func() (map[string]string, error) {
 		for _, base := range t.Draft.Bases {
-			img := p.projectImage(base.Ref)
+			img := p.baseImage(t.Spec, base.Ref)
 			if img == nil {
 				continue
 			}
@@ -44,6 +44,15 @@ func (p *Project) inputsOf(ctx context.Context, t *Target) (map[string]string, e
 		inputs["setting prune"] = fmt.Sprint(t.Spec.Prune)
 		inputs["setting compression"] = string(p.compression)
 		inputs["setting caches"] = t.Spec.Caches.Describe(t.Draft.Stages, p.opts.NoCaches)
+
+		// The values of --source-annotations are no input, or every commit would build the base again. A reused base goes on
+		// naming the commit that it was built from.
+		if p.opts.SourceAnnotations {
+			inputs["setting source annotations"] = "true"
+		}
+		for key, value := range p.givenAnnotations(t) {
+			inputs["annotation "+key] = digest.FromString(value).Encoded()
+		}
 		return inputs, nil
 	})
 }
@@ -52,6 +61,7 @@ func (p *Project) inputsOf(ctx context.Context, t *Target) (map[string]string, e
 // contract. It also notes what publishing needs to record.
 func (r *Run) reuse(ctx context.Context, j *job) error {
 	t := j.target
+	j.result.Checkout = r.project.knownCheckout()
 	j.result.Publish = r.project.Destinations(t)
 	if j.result.Publish == nil && t.Spec.Publish == nil {
 		return nil
@@ -77,11 +87,15 @@ func (r *Run) reuse(ctx context.Context, j *job) error {
 	switch {
 	case registry.IsNotFound(err):
 		reuse.Reason = "it has not been published"
+	case errors.Is(err, ErrUnsigned):
+		reuse.Reason = ErrUnsigned.Error()
+		j.warn(report.Problem{Message: fmt.Sprintf("%s was built here, and not pulled from %s, since %v", t.Name, reuse.Ref, err)})
 	case err != nil:
 		reuse.Reason = "it could not be read"
 		j.warn(report.Problem{Message: fmt.Sprintf("%s was built here, since its published copy could not be read: %v", t.Name, err)})
 	case reuse.Reason == "":
 		reuse.Pulled = true
+		reuse.Verified = r.project.verifier != nil
 		reuse.Reason = "it was built from the same inputs, and meets the contract"
 	}
 	return ctx.Err()
@@ -112,18 +126,28 @@ func (r *Run) pullPublished(ctx context.Context, j *job, ref string) (reason str
 	if err != nil {
 		return "", err
 	}
-	reports, err := registry.Attached[report.Run](ctx, r.ws.Registry, ref, source.Image.Descriptor, ReportType)
+	manifest := source.Image.Descriptor
+	reports, err := AttachedReports(ctx, r.ws, ref, manifest)
 	if err != nil {
 		return "", err
 	}
 
-	published := findRecord(reports, source.Image.Descriptor.Digest.String(), j.result.Fingerprint)
-	if published == nil {
+	// The same bytes may have been published from several sets of inputs.
+	reports = slices.DeleteFunc(reports, func(a AttachedReport) bool { return a.RecordOf(manifest) == nil })
+	if len(reports) == 0 {
 		return "it has no record of its inputs, which `layerproof publish` attaches", nil
 	}
-	if published.Fingerprint != j.result.Fingerprint {
-		return "changed since it was published: " + changedInputs(published.Inputs, j.result.Inputs), nil
+	latest := reports[0].RecordOf(manifest)
+	reports = slices.DeleteFunc(reports, func(a AttachedReport) bool { return a.RecordOf(manifest).Fingerprint != j.result.Fingerprint })
+	if len(reports) == 0 {
+		return "changed since it was published: " + changedInputs(latest.Inputs, j.result.Inputs), nil
 	}
+
+	accepted, err := FirstSigned(ctx, r.ws, r.project.verifier, ref, manifest, reports)
+	if err != nil {
+		return "", err
+	}
+	published := accepted.RecordOf(manifest)
 
 	j.image, err = r.ws.Pull(ctx, source)
 	if err != nil {
@@ -138,27 +162,8 @@ func (r *Run) pullPublished(ctx context.Context, j *job, ref string) (reason str
 		return fmt.Sprintf("it does not meet today's contract (%s)", j.rejectPulled()), nil
 	}
 	j.result.Bases = published.Bases
+	j.result.Checkout = published.Checkout
 	return "", nil
-}
-
-// findRecord gives what the reports say of an image, or nil. The same bytes may have been published from several sets
-// of inputs, so it prefers a record with the fingerprint, and else takes the latest.
-func findRecord(reports []report.Run, imageDigest, fingerprint string) *report.Image {
-	slices.SortFunc(reports, func(a, b report.Run) int { return a.Started.Compare(b.Started) })
-
-	var latest *report.Image
-	for _, run := range reports {
-		for _, img := range run.Images {
-			if img.Digest != imageDigest {
-				continue
-			}
-			if img.Fingerprint == fingerprint {
-				return &img
-			}
-			latest = &img
-		}
-	}
-	return latest
 }
 
 // rejectPulled drops a pulled image that broke its contract, along with its verdicts. It names the first broken check.

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/layerproof/layerproof/internal/build"
+	"github.com/layerproof/layerproof/internal/build/checkout"
 	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/image/index"
 	"github.com/layerproof/layerproof/internal/image/oci"
@@ -81,10 +83,25 @@ func (p *Publisher) join(ctx context.Context, result *report.Run) ([]*oci.Image,
 			message := pt.label + " was written by an older Layerproof, so nothing shows that the folders have the same sources, or every platform"
 			pt.result.Warnings = append(pt.result.Warnings, report.Problem{Message: message})
 		}
+		pt.result.Checkout = p.withWorkflowRun(pt.result.Checkout)
+
 		images = append(images, checked)
 		result.Images = append(result.Images, pt.result)
 	}
 	return images, nil
+}
+
+// withWorkflowRun names this command's run for an image that has none. A build inside Dagger does not see the CI's variables.
+func (p *Publisher) withWorkflowRun(built *report.Checkout) *report.Checkout {
+	workflow, run := checkout.WorkflowRun(p.ws.Env.Getenv)
+	if run == "" || built != nil && built.Run != "" {
+		return built
+	}
+
+	completed := *cmp.Or(built, &report.Checkout{})
+	completed.Workflow = workflow
+	completed.Run = run
+	return &completed
 }
 
 // readParts reads the folders' reports, and gives result their project and engine.
@@ -118,7 +135,8 @@ func readPassedReport(dir string) (*report.Run, error) {
 		return nil, fmt.Errorf("report.json is not a report of version %d; give the output folder of a run, or upgrade Layerproof", report.Version)
 	}
 
-	if !run.Passed || len(run.Errors) > 0 || slices.ContainsFunc(run.Images, isBroken) {
+	passed := run.Passed && len(run.Errors) == 0
+	if !passed && !run.PushFailed || slices.ContainsFunc(run.Images, isBroken) {
 		return nil, errors.New("its run did not pass, so nothing was published; mend it, and run again")
 	}
 	return run, nil

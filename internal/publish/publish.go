@@ -15,6 +15,7 @@ import (
 	"github.com/layerproof/layerproof/internal/build/workspace"
 	"github.com/layerproof/layerproof/internal/output/outdir"
 	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/publish/cosign"
 	"github.com/layerproof/layerproof/internal/publish/provenance"
 	"github.com/layerproof/layerproof/internal/publish/registry"
 )
@@ -24,6 +25,10 @@ type Options struct {
 	Attach          []string
 	From            []string
 	RequireContract bool
+	NoTags          bool
+	NoAttachments   bool
+	Sign            bool
+	SignKey         string
 }
 
 // Publisher is one `publish` command.
@@ -32,12 +37,13 @@ type Publisher struct {
 	opts Options
 	// attachments are the files of --attach, by image.
 	attachments map[string][]registry.Artifact
+	signer      *cosign.Signer // nil unless signing
 }
 
 // allImages stands in place of the image for an attachment that names none.
 const allImages = ""
 
-// New reads the files to attach, so that a missing one is found before anything is built.
+// New reads the files to attach and finds cosign, so that whatever is missing shows before anything is built.
 func New(ctx context.Context, ws *workspace.Workspace, opts Options) (*Publisher, error) {
 	opts.From = slices.Clone(opts.From)
 	for i, dir := range opts.From {
@@ -45,12 +51,52 @@ func New(ctx context.Context, ws *workspace.Workspace, opts Options) (*Publisher
 	}
 
 	p := &Publisher{ws: ws, opts: opts, attachments: map[string][]registry.Artifact{}}
-	for _, text := range opts.Attach {
-		if err := p.readAttachment(text); err != nil {
-			return nil, p.refuse(ctx, err)
-		}
+	if err := p.readOptions(); err != nil {
+		return nil, p.refuse(ctx, err)
 	}
 	return p, nil
+}
+
+func (p *Publisher) readOptions() (err error) {
+	signs := p.opts.Sign || p.opts.SignKey != ""
+	if p.opts.NoAttachments && (signs || len(p.opts.Attach) > 0) {
+		return errors.New("--no-attachments leaves no place for --sign or --attach; leave one of them out")
+	}
+	if err := p.checkJoinOptions(); err != nil {
+		return err
+	}
+
+	for _, text := range p.opts.Attach {
+		if err := p.readAttachment(text); err != nil {
+			return err
+		}
+	}
+	if signs {
+		p.signer, err = p.ws.Signer(p.opts.SignKey)
+	}
+	return err
+}
+
+// checkJoinOptions refuses with --from what only a build can do.
+func (p *Publisher) checkJoinOptions() error {
+	if len(p.opts.From) == 0 {
+		return nil
+	}
+
+	given := p.ws.Options
+	if len(given.Annotations) > 0 || given.SourceAnnotations {
+		return errors.New("--from pushes images as they were checked, and annotates none; give the annotations to the runs that build them")
+	}
+	if given.VerifyKey != "" || given.VerifyIdentity != "" || given.VerifyIssuer != "" {
+		return errors.New("--from pulls no base, so it has no signature to verify; give the --verify flags to the runs that build the images")
+	}
+	if len(given.Since) > 0 {
+		return errors.New("--since has no effect with --from, which measures nothing; give it to the runs that build the images")
+	}
+	if len(given.Labels) > 0 {
+		p.ws.Display.Notef("--label does nothing with --from, which pushes images as they were checked")
+	}
+	return nil
 }
 
 // readAttachment reads [NAME=]FILE. The name of a file may have an equals sign of its own.

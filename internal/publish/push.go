@@ -1,46 +1,63 @@
 package publish
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-
-	"github.com/layerproof/layerproof/internal/build"
 	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/output"
-	"github.com/layerproof/layerproof/internal/publish/provenance"
-	"github.com/layerproof/layerproof/internal/publish/registry"
 	"github.com/layerproof/layerproof/report"
 )
 
 // Push publishes the images of a run that passed, which are in the order of result.Images. No tag moves until all else
 // is in place, so a push that breaks off changes nothing for those who pull.
 func (p *Publisher) Push(ctx context.Context, result *report.Run, images []*oci.Image) error {
-	if err := requireCheckedPlatforms(result.Images); err != nil {
-		return err
-	}
-	warnOfUnchecked(result)
-
-	releases, err := releasesOf(result, images)
+	releases, err := p.plan(result, images)
 	if err != nil {
-		return err
-	}
-	if err := p.checkAttachmentNames(releases); err != nil {
 		return err
 	}
 
 	result.Seconds = p.ws.Seconds() // for the attached report, which is written before the run has ended
 	for _, r := range releases {
-		for _, ref := range r.oneRefPerRepository() {
-			if err := p.upload(ctx, *result, r, ref); err != nil {
+		for _, repository := range repositoriesOf(r.refs) {
+			if err := p.upload(ctx, *result, r, repository); err != nil {
 				return fmt.Errorf("publish %s: %w; no tag was moved", r.name, err)
 			}
 		}
 	}
+
+	if p.opts.NoTags {
+		listDigests(result, releases)
+		return nil
+	}
 	return p.moveTags(ctx, result, releases)
+}
+
+// plan gives what is to be pushed, or refuses it.
+func (p *Publisher) plan(result *report.Run, images []*oci.Image) ([]*release, error) {
+	if err := requireCheckedPlatforms(result.Images); err != nil {
+		return nil, err
+	}
+	warnOfUnchecked(result)
+	if p.signer != nil {
+		warnOfUnverifiedBases(result)
+	}
+
+	releases, err := releasesOf(result, images)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range releases {
+		if err := r.requireCheckedAnnotations(); err != nil {
+			return nil, err
+		}
+	}
+	if !p.opts.NoTags {
+		if err := requireOwnTags(releases); err != nil {
+			return nil, err
+		}
+	}
+	return releases, p.checkAttachmentNames(releases)
 }
 
 func (p *Publisher) checkAttachmentNames(releases []*release) error {
@@ -55,65 +72,50 @@ func (p *Publisher) checkAttachmentNames(releases []*release) error {
 
 // upload pushes all of a release but its tags. Clients look for referrers at the index or at a platform's manifest, so
 // both get them.
-func (p *Publisher) upload(ctx context.Context, run report.Run, r *release, ref string) error {
-	defer p.ws.Display.Start("push " + ref).End()
+func (p *Publisher) upload(ctx context.Context, run report.Run, r *release, repository string) error {
+	defer p.ws.Display.Start("push " + repository).End()
 	hasIndex := len(r.images) > 1
 
-	for i, img := range r.images {
-		if err := p.ws.Registry.PushImage(ctx, ref, img); err != nil {
-			return err
-		}
-		if !hasIndex {
-			continue
-		}
-
-		run.Images = r.results[i : i+1]
-		if err := p.attach(ctx, ref, img.Descriptor, run, nil); err != nil {
+	for _, img := range r.images {
+		if err := p.ws.Registry.PushImage(ctx, repository, img); err != nil {
 			return err
 		}
 	}
-
 	if hasIndex {
-		if err := p.ws.Registry.PushIndex(ctx, ref, r.top()); err != nil {
+		if err := p.ws.Registry.PushIndex(ctx, repository, r.top()); err != nil {
 			return err
 		}
 	}
 
-	run.Images = r.results
+	run.Images = nil
+	for _, result := range r.results {
+		run.Images = append(run.Images, *result)
+	}
 	files := slices.Concat(p.attachments[allImages], p.attachments[r.name])
-	return p.attach(ctx, ref, r.top().Describe(), run, files)
-}
-
-// attach gives a manifest or an index its referrers: the run's report, its provenance, and the user's files.
-func (p *Publisher) attach(ctx context.Context, ref string, subject ocispec.Descriptor, run report.Run, files []registry.Artifact) error {
-	run.Images = slices.Clone(run.Images)
-	for i := range run.Images {
-		run.Images[i].Sources = nil // they serve only to join folders, and would double the report's size
-	}
-
-	var record, statement bytes.Buffer
-	if err := output.JSON(&record, run); err != nil {
-		return err
-	}
-	if err := output.JSON(&statement, provenance.Statement(&run, ref, subject.Digest)); err != nil {
+	err := p.attach(ctx, repository, r.top().Describe(), run, files)
+	if err := warnIfKept(err, r.results[0]); err != nil || !hasIndex {
 		return err
 	}
 
-	ours := []registry.Artifact{
-		{Type: build.ReportType, Name: "report.json", Data: record.Bytes()},
-		{
-			Type:        provenance.InToto,
-			Name:        "provenance.json",
-			Data:        statement.Bytes(),
-			Annotations: map[string]string{"in-toto.io/predicate-type": provenance.Predicate},
-		},
-	}
-	for _, artifact := range slices.Concat(ours, files) {
-		if err := p.ws.Registry.Attach(ctx, ref, subject, artifact); err != nil {
+	for i, img := range r.images {
+		platform := run
+		platform.Images = run.Images[i : i+1]
+
+		err := p.attach(ctx, repository, img.Descriptor, platform, nil)
+		if err := warnIfKept(err, r.results[i]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// listDigests notes in result where each release is, when it got no tag.
+func listDigests(result *report.Run, releases []*release) {
+	for _, r := range releases {
+		for _, repository := range repositoriesOf(r.refs) {
+			result.Published = append(result.Published, report.Published{Name: r.name, Ref: repository, Digest: r.top().Describe().Digest.String()})
+		}
+	}
 }
 
 // moveTags notes in result each tag that has moved.

@@ -23,6 +23,10 @@ func (a *app) publishCommand() *cobra.Command {
 	flags.StringArrayVar(&a.publish.Attach, "attach", nil, "a file such as an SBOM to attach to every image or to one, as `[NAME=]FILE`")
 	flags.StringArrayVar(&a.publish.From, "from", nil, "join the platforms in the output `DIR`s of earlier runs, and build nothing")
 	flags.BoolVar(&a.publish.RequireContract, "require-contract", false, "push nothing if an image that would be pushed has no contract")
+	flags.BoolVar(&a.publish.NoTags, "no-tags", false, "push by digest alone, and print it, for promote to tag later")
+	flags.BoolVar(&a.publish.NoAttachments, "no-attachments", false, "push no report or provenance, for a registry that takes only images")
+	flags.BoolVar(&a.publish.Sign, "sign", false, "sign each digest and its provenance with cosign, keyless unless --sign-key is given")
+	flags.StringVar(&a.publish.SignKey, "sign-key", "", "sign with this private `KEY` of cosign's: a file, env://VARIABLE or a KMS address")
 	a.addRunFlags(cmd)
 
 	setWork(a, cmd, func(ctx context.Context, args []string) (*report.Run, error) {

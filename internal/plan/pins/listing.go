@@ -12,12 +12,11 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/project/lockfile"
-	"github.com/layerproof/layerproof/internal/publish/registry"
 )
 
 // listing is what an index's own bytes say. An image without an index is listed as if it had one.
 type listing struct {
-	target registry.Target
+	target oci.Target
 	// manifests have a platform each, unless they are attestations.
 	manifests []ocispec.Descriptor
 }

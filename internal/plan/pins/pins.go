@@ -12,12 +12,16 @@ import (
 
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/project/lockfile"
-	"github.com/layerproof/layerproof/internal/publish/registry"
 )
+
+// Registry says what a reference points at.
+type Registry interface {
+	Resolve(ctx context.Context, ref string) (oci.Target, error)
+}
 
 // Resolver finds the image that a reference means.
 type Resolver struct {
-	Registry *registry.Client
+	Registry Registry
 	Lock     *lockfile.Lock // may be nil
 	// Locked makes a reference that the lock does not settle an error.
 	Locked bool

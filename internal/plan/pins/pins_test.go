@@ -28,8 +28,7 @@ func startRegistry(t *testing.T) (*registry.Client, string) {
 	server := httptest.NewServer(testregistry.New(testregistry.Logger(log.New(io.Discard, "", 0))))
 	t.Cleanup(server.Close)
 
-	client, err := registry.New(authn.NewMultiKeychain(), nil, nil)
-	require.NoError(t, err)
+	client := registry.New(registry.Options{Keychain: authn.NewMultiKeychain()})
 	return client, server.Listener.Addr().String() + "/base:1"
 }
 

@@ -3,6 +3,7 @@ package provenance
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	intoto "github.com/in-toto/attestation/go/v1"
 	"github.com/opencontainers/go-digest"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -27,41 +29,76 @@ const (
 	buildType = builderID + "/blob/main/docs/publishing.md"
 )
 
-// Statement describes how the images of a run were built. Together they are the subject, which is pushed under the
-// tagged reference ref. It gives hashes in place of build arguments, whose values may be secret.
-func Statement(run *report.Run, ref string, subject digest.Digest) json.Marshaler {
-	repository := ref[:strings.LastIndex(ref, ":")]
-	return statement{run: run, subject: resource(repository, subject)}
+// ReportName is what the report is called among the byproducts.
+const ReportName = "report.json"
+
+// Subject is the index or manifest that a statement is about.
+type Subject struct {
+	Repository string
+	Digest     digest.Digest
+	// Report is the digest of the report that is attached to it. A signature of the statement thus covers the report too.
+	Report digest.Digest
+}
+
+// Statement describes how the images of a run were built, which together are the subject. It gives hashes in place of
+// build arguments, whose values may be secret.
+func Statement(run *report.Run, subject Subject) json.Marshaler {
+	return statement{run: run, subject: subject}
+}
+
+// NamesReport reports whether some JSON is a statement of provenance that has a report among its byproducts.
+func NamesReport(data []byte, reportDigest digest.Digest) bool {
+	var s struct {
+		PredicateType string
+		Predicate     struct {
+			RunDetails struct {
+				Byproducts []struct {
+					Name   string
+					Digest map[digest.Algorithm]string
+				}
+			}
+		}
+	}
+	if json.Unmarshal(data, &s) != nil || s.PredicateType != Predicate {
+		return false
+	}
+
+	for _, byproduct := range s.Predicate.RunDetails.Byproducts {
+		if byproduct.Name == ReportName && byproduct.Digest[reportDigest.Algorithm()] == reportDigest.Encoded() {
+			return true
+		}
+	}
+	return false
 }
 
 // statement lets encoding/json write in-toto's types. They are protocol buffers, whose JSON only protojson gets right.
 type statement struct {
 	run     *report.Run
-	subject *intoto.ResourceDescriptor
+	subject Subject
 }
 
 func (s statement) MarshalJSON() ([]byte, error) {
-	predicate, err := predicateOf(s.run)
+	predicate, err := predicateOf(s.run, s.subject.Report)
 	if err != nil {
 		return nil, err
 	}
 
 	return protojson.Marshal(&intoto.Statement{
 		Type:          intoto.StatementTypeUri,
-		Subject:       []*intoto.ResourceDescriptor{s.subject},
+		Subject:       []*intoto.ResourceDescriptor{resource(s.subject.Repository, s.subject.Digest)},
 		PredicateType: Predicate,
 		Predicate:     predicate,
 	})
 }
 
 // predicateOf gives the provenance as a free-form object, which is how a statement holds any kind of predicate.
-func predicateOf(run *report.Run) (*structpb.Struct, error) {
+func predicateOf(run *report.Run, reportDigest digest.Digest) (*structpb.Struct, error) {
 	definition, err := buildDefinition(run)
 	if err != nil {
 		return nil, err
 	}
 
-	data, err := protojson.Marshal(&slsa.Provenance{BuildDefinition: definition, RunDetails: runDetails(run)})
+	data, err := protojson.Marshal(&slsa.Provenance{BuildDefinition: definition, RunDetails: runDetails(run, reportDigest)})
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +127,7 @@ type build struct {
 	Contract    string            `json:"contract"`
 	Fingerprint string            `json:"fingerprint"`
 	Inputs      map[string]string `json:"inputs"`
+	Checkout    *report.Checkout  `json:"checkout,omitempty"`
 }
 
 func buildDefinition(run *report.Run) (*slsa.BuildDefinition, error) {
@@ -105,12 +143,16 @@ func buildDefinition(run *report.Run) (*slsa.BuildDefinition, error) {
 	if err != nil {
 		return nil, err
 	}
+	sources, err := commits(run)
+	if err != nil {
+		return nil, err
+	}
 
 	return &slsa.BuildDefinition{
 		BuildType:            buildType,
 		ExternalParameters:   external,
 		InternalParameters:   internal,
-		ResolvedDependencies: bases,
+		ResolvedDependencies: append(bases, sources...),
 	}, nil
 }
 
@@ -123,6 +165,7 @@ func parametersOf(run *report.Run) parameters {
 			Contract:    img.Contract,
 			Fingerprint: img.Fingerprint,
 			Inputs:      img.Inputs,
+			Checkout:    img.Checkout,
 		})
 	}
 	return p
@@ -149,15 +192,52 @@ func dependencies(run *report.Run) ([]*intoto.ResourceDescriptor, error) {
 	return all, nil
 }
 
-func runDetails(run *report.Run) *slsa.RunDetails {
+// commits lists each commit that an image was built from once, in the form that SLSA gives for git.
+func commits(run *report.Run) ([]*intoto.ResourceDescriptor, error) {
+	var all []*intoto.ResourceDescriptor
+	for _, img := range run.Images {
+		c := img.Checkout
+		if c == nil || c.Commit == "" {
+			continue
+		}
+
+		annotations, err := toStruct(map[string]any{"source": "git", "dirty": c.Dirty})
+		if err != nil {
+			return nil, err
+		}
+		commit := &intoto.ResourceDescriptor{Name: "source", Digest: map[string]string{"gitCommit": c.Commit}, Annotations: annotations}
+		if c.Repository != "" {
+			commit.Uri = "git+" + c.Repository
+		}
+
+		if !slices.ContainsFunc(all, func(other *intoto.ResourceDescriptor) bool { return proto.Equal(other, commit) }) {
+			all = append(all, commit)
+		}
+	}
+	return all, nil
+}
+
+func runDetails(run *report.Run, reportDigest digest.Digest) *slsa.RunDetails {
 	finished := run.Started.Add(time.Duration(run.Seconds * float64(time.Second)))
 	return &slsa.RunDetails{
 		Builder: &slsa.Builder{Id: builderID},
 		Metadata: &slsa.BuildMetadata{
-			StartedOn:  timestamppb.New(run.Started),
-			FinishedOn: timestamppb.New(finished),
+			InvocationId: workflowRun(run),
+			StartedOn:    timestamppb.New(run.Started),
+			FinishedOn:   timestamppb.New(finished),
 		},
+		Byproducts: []*intoto.ResourceDescriptor{resource(ReportName, reportDigest)},
 	}
+}
+
+// workflowRun gives that of the first image that has one. The parameters have each image's own.
+func workflowRun(run *report.Run) string {
+	for _, img := range run.Images {
+		if img.Checkout != nil && img.Checkout.Run != "" {
+			return img.Checkout.Run
+		}
+	}
+	return ""
 }
 
 func resource(name string, d digest.Digest) *intoto.ResourceDescriptor {

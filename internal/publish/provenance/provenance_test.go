@@ -22,7 +22,7 @@ func statement(t *testing.T, images ...report.Image) string {
 		Images:  images,
 	}
 
-	data, err := json.Marshal(provenance.Statement(run, "registry.example:5000/agent:1", "sha256:aa"))
+	data, err := json.Marshal(provenance.Statement(run, provenance.Subject{Repository: "registry.example:5000/agent", Digest: "sha256:aa", Report: "sha256:cc"}))
 	require.NoError(t, err)
 	return string(data)
 }
@@ -62,7 +62,8 @@ func TestStatementHasEveryField(t *testing.T) {
 			},
 			"runDetails": {
 				"builder": {"id": "https://github.com/layerproof/layerproof"},
-				"metadata": {"startedOn": "2026-03-04T05:06:07Z", "finishedOn": "2026-03-04T05:07:07Z"}
+				"metadata": {"startedOn": "2026-03-04T05:06:07Z", "finishedOn": "2026-03-04T05:07:07Z"},
+				"byproducts": [{"name": "report.json", "digest": {"sha256": "cc"}}]
 			}
 		}
 	}`, got)
@@ -70,6 +71,23 @@ func TestStatementHasEveryField(t *testing.T) {
 
 func TestImageWithoutABaseHasAnEmptyListOfDependencies(t *testing.T) {
 	assert.Contains(t, statement(t, report.Image{Name: "static"}), `"resolvedDependencies":[]`)
+}
+
+func TestStatementNamesTheCommitOnceAndTheWorkflowRun(t *testing.T) {
+	checkout := &report.Checkout{Repository: "https://git.example/team/app", Commit: "abc", Dirty: new(true), Run: "https://ci.example/7"}
+	got := statement(t, report.Image{Platform: "linux/amd64", Checkout: checkout}, report.Image{Platform: "linux/arm64", Checkout: checkout})
+
+	var s struct {
+		Predicate struct {
+			BuildDefinition struct{ ResolvedDependencies json.RawMessage }
+			RunDetails      struct{ Metadata struct{ InvocationID string } }
+		}
+	}
+	require.NoError(t, json.Unmarshal([]byte(got), &s))
+	assert.Equal(t, "https://ci.example/7", s.Predicate.RunDetails.Metadata.InvocationID)
+	assert.JSONEq(t,
+		`[{"name": "source", "uri": "git+https://git.example/team/app", "digest": {"gitCommit": "abc"}, "annotations": {"source": "git", "dirty": true}}]`,
+		string(s.Predicate.BuildDefinition.ResolvedDependencies))
 }
 
 func TestMediaType(t *testing.T) {

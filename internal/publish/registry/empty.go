@@ -6,20 +6,23 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
 // IsEmpty reports whether the repository of a reference has no tagged image.
 func (c *Client) IsEmpty(ctx context.Context, ref string) (bool, error) {
-	parsed, err := name.ParseReference(ref)
+	parsed, err := c.parse(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	e, err := c.origin(ctx, parsed.Context()) // a mirror lists only what was pulled through it
 	if err != nil {
 		return false, err
 	}
 
 	var tags []string
 	err = Retry(ctx, func() (err error) {
-		tags, err = c.puller.List(ctx, parsed.Context())
+		tags, err = e.puller.List(ctx, parsed.Context())
 		return err
 	})
 	if isUnknownRepository(err) {

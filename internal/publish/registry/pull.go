@@ -3,10 +3,12 @@ package registry
 import (
 	"bytes"
 	"context"
-	"fmt"
+	"errors"
 	"io"
+	"net/url"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/opencontainers/go-digest"
@@ -15,13 +17,6 @@ import (
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/limits"
 )
-
-// Target is what a reference points at.
-type Target struct {
-	Descriptor ocispec.Descriptor
-	// Blobs reads from the reference's repository.
-	Blobs oci.Blobs
-}
 
 // document is a manifest, an index or a config. The cache stores it, so its fields must keep their names.
 type document struct {
@@ -32,111 +27,169 @@ type document struct {
 func (d document) reader() io.ReadCloser { return io.NopCloser(bytes.NewReader(d.Data)) }
 
 // Resolve fetches the index or manifest that a reference names.
-func (c *Client) Resolve(ctx context.Context, ref string) (Target, error) {
-	parsed, err := name.ParseReference(ref)
+func (c *Client) Resolve(ctx context.Context, ref string) (oci.Target, error) {
+	parsed, err := c.parse(ctx, ref)
 	if err != nil {
-		return Target{}, fmt.Errorf("%q is not a reference like registry.example/team/image:tag", ref)
+		return oci.Target{}, err
 	}
 	doc, err := c.manifest(ctx, parsed)
 	if err != nil {
-		return Target{}, err
+		return oci.Target{}, err
 	}
-
-	desc := oci.Describe(doc.MediaType, doc.Data)
-	blobs := func(ctx context.Context, want ocispec.Descriptor) (io.ReadCloser, error) {
-		if want.Digest == desc.Digest {
-			return doc.reader(), nil
-		}
-		return c.blob(ctx, parsed.Context().Digest(want.Digest.String()), want)
-	}
-	return Target{Descriptor: desc, Blobs: blobs}, nil
+	return oci.Target{Descriptor: oci.Describe(doc.MediaType, doc.Data), Blobs: c.blobs(parsed.Context())}, nil
 }
 
-// blob opens whatever a descriptor names. Manifests and configs are small, and go through the cache. Layers are streamed.
-func (c *Client) blob(ctx context.Context, ref name.Digest, desc ocispec.Descriptor) (io.ReadCloser, error) {
-	var doc document
-	var err error
+// blobs opens whatever a descriptor names. Manifests and configs are small, and go through the cache. Layers are streamed.
+func (c *Client) blobs(repo name.Repository) oci.Blobs {
+	return func(ctx context.Context, desc ocispec.Descriptor) (io.ReadCloser, error) {
+		ref := repo.Digest(desc.Digest.String())
 
-	switch kind := types.MediaType(desc.MediaType); {
-	case kind.IsIndex() || kind.IsImage():
-		doc, err = c.manifest(ctx, ref)
-	case kind.IsConfig():
-		doc, err = c.config(ctx, ref)
-	default:
-		return c.stream(ctx, ref)
-	}
+		var doc document
+		var err error
+		switch kind := types.MediaType(desc.MediaType); {
+		case kind.IsIndex() || kind.IsImage():
+			doc, err = c.manifest(ctx, ref)
+		case kind.IsConfig():
+			doc, err = c.config(ctx, ref)
+		default:
+			if known, ok := c.loadCached(repo, desc.Digest.String()); ok {
+				return known.reader(), nil // a manifest that came with an unusual type
+			}
+			return c.stream(ctx, ref)
+		}
 
-	if err != nil {
-		return nil, err
+		if err != nil {
+			return nil, err
+		}
+		return doc.reader(), nil
 	}
-	return doc.reader(), nil
 }
 
 func (c *Client) manifest(ctx context.Context, ref name.Reference) (document, error) {
-	if doc, ok := c.loadCached(ref); ok {
-		return doc, nil
+	if _, byDigest := ref.(name.Digest); byDigest {
+		if doc, ok := c.loadCached(ref.Context(), ref.Identifier()); ok {
+			return doc, nil
+		}
 	}
 
-	var got *remote.Descriptor
-	err := Retry(ctx, func() (err error) {
-		got, err = c.puller.Get(ctx, ref)
-		return err
-	})
+	doc, err := readMirrored(ctx, c, ref.Context(), c.manifestReader(ctx, ref))
 	if err != nil {
 		return document{}, explain(ref, err)
 	}
+	return doc, c.saveCached(ref.Context(), doc)
+}
 
-	doc := document{MediaType: string(got.MediaType), Data: got.Manifest}
-	return doc, c.saveCached(ref, doc)
+// manifestReader asks what a tag means with HEAD, and sends a GET only for bytes that are not at hand. Docker Hub counts
+// each GET of a manifest against its pull limit, and no HEAD.
+func (c *Client) manifestReader(ctx context.Context, ref name.Reference) reader[document] {
+	return func(puller *remote.Puller, source name.Repository) (document, error) {
+		if _, byDigest := ref.(name.Digest); byDigest {
+			return getManifest(ctx, puller, source.Digest(ref.Identifier()))
+		}
+
+		tag := source.Tag(ref.Identifier())
+		desc, err := headManifest(ctx, puller, tag)
+		if err != nil && !mayNeedGet(err) {
+			return document{}, err
+		}
+		if err == nil {
+			if doc, ok := c.loadCached(ref.Context(), desc.Digest.String()); ok {
+				return doc, nil
+			}
+		}
+		return getManifest(ctx, puller, tag)
+	}
+}
+
+// mayNeedGet reports whether a GET may do what a HEAD did not. Some registries refuse the method or leave out the digest,
+// and only the answer to a GET has a reason for a refusal.
+func mayNeedGet(err error) bool {
+	if IsAnswer(err) {
+		return isRefusal(err)
+	}
+	_, unreachable := errors.AsType[*url.Error](err)
+	return !unreachable
+}
+
+func headManifest(ctx context.Context, puller *remote.Puller, ref name.Reference) (desc *v1.Descriptor, err error) {
+	err = Retry(ctx, func() error {
+		desc, err = puller.Head(ctx, ref)
+		return err
+	})
+	return desc, err
+}
+
+func getManifest(ctx context.Context, puller *remote.Puller, ref name.Reference) (doc document, err error) {
+	err = Retry(ctx, func() error {
+		got, err := puller.Get(ctx, ref)
+		if err != nil {
+			return err
+		}
+		doc = document{MediaType: string(got.MediaType), Data: got.Manifest}
+		return nil
+	})
+	return doc, err
 }
 
 func (c *Client) config(ctx context.Context, ref name.Digest) (document, error) {
-	if doc, ok := c.loadCached(ref); ok {
+	if doc, ok := c.loadCached(ref.Context(), ref.DigestStr()); ok {
 		return doc, nil
 	}
 
-	var doc document
-	err := Retry(ctx, func() error {
+	data, err := c.readSmall(ctx, ref)
+	if err != nil {
+		return document{}, err
+	}
+	doc := document{Data: data}
+	return doc, c.saveCached(ref.Context(), doc)
+}
+
+// readSmall reads a whole blob, which the library holds to its digest.
+func (c *Client) readSmall(ctx context.Context, ref name.Digest) (data []byte, err error) {
+	err = Retry(ctx, func() error {
 		r, err := c.stream(ctx, ref)
 		if err != nil {
 			return err
 		}
 		defer r.Close()
 
-		doc.Data, err = limits.ReadAll(r, limits.Document)
+		data, err = limits.ReadAll(r, limits.Document)
 		return err
 	})
-	if err != nil {
-		return document{}, err
-	}
-	return doc, c.saveCached(ref, doc)
+	return data, err
 }
 
 func (c *Client) stream(ctx context.Context, ref name.Digest) (io.ReadCloser, error) {
-	layer, err := c.puller.Layer(ctx, ref)
-	if err != nil {
-		return nil, explain(ref, err)
-	}
-
-	r, err := layer.Compressed()
+	r, err := readMirrored(ctx, c, ref.Context(), func(puller *remote.Puller, source name.Repository) (io.ReadCloser, error) {
+		layer, err := puller.Layer(ctx, source.Digest(ref.DigestStr()))
+		if err != nil {
+			return nil, err
+		}
+		return layer.Compressed()
+	})
 	return r, explain(ref, err)
 }
 
 // loadCached finds a document only by its digest, since a tag may have moved.
-func (c *Client) loadCached(ref name.Reference) (doc document, found bool) {
-	if _, byDigest := ref.(name.Digest); !byDigest || c.cache == nil {
+func (c *Client) loadCached(repo name.Repository, documentDigest string) (doc document, found bool) {
+	key := cacheKey(repo, documentDigest)
+	if known, ok := c.documents.Load(key); ok {
+		return known.(document), true
+	}
+
+	if c.opts.Cache == nil || !c.opts.Cache.Load(key, &doc) {
 		return document{}, false
 	}
-
-	found = c.cache.Load(cacheKey(ref.Context(), ref.Identifier()), &doc)
-	return doc, found
+	c.documents.Store(key, doc)
+	return doc, true
 }
 
-func (c *Client) saveCached(ref name.Reference, doc document) error {
-	if c.cache == nil {
+func (c *Client) saveCached(repo name.Repository, doc document) error {
+	key := cacheKey(repo, digest.FromBytes(doc.Data).String())
+	if _, known := c.documents.LoadOrStore(key, doc); known || c.opts.Cache == nil {
 		return nil
 	}
-	return c.cache.Save(cacheKey(ref.Context(), digest.FromBytes(doc.Data).String()), doc)
+	return c.opts.Cache.Save(key, doc)
 }
 
 func cacheKey(repo name.Repository, documentDigest string) string {

@@ -6,26 +6,27 @@ import (
 	"fmt"
 	"io"
 	"syscall"
-	"time"
 )
 
 // Retry repeats work that a dropped or stalled connection cut short. The library retries requests, but not a body that
 // is under way.
 func Retry(ctx context.Context, work func() error) error {
+	return retryIf(ctx, wasCutShort, work)
+}
+
+func retryIf(ctx context.Context, mayPass func(error) bool, work func() error) error {
 	pauses := backoff
 	for try := 1; ; try++ {
 		err := work()
-		if !wasCutShort(err) {
+		if !mayPass(err) {
 			return err
 		}
 		if try == backoff.Steps {
 			return exhausted{err}
 		}
 
-		select {
-		case <-time.After(pauses.Step()):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := sleep(ctx, pauses.Step()); err != nil {
+			return err
 		}
 	}
 }

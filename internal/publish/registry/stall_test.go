@@ -36,7 +36,9 @@ var layer = oci.Describe(ocispec.MediaTypeImageLayer, []byte(content))
 type fault func(http.ResponseWriter, *http.Request) bool
 
 // serve starts a registry on connections in memory, and gives its client.
-func serve(t *testing.T, fault fault) *registry.Client {
+func serve(t *testing.T, fault fault) *registry.Client { return serveAndNotify(t, fault, nil) }
+
+func serveAndNotify(t *testing.T, fault fault, notify func(string)) *registry.Client {
 	sound := inmemory.New(inmemory.Logger(log.New(io.Discard, "", 0)))
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !fault(w, r) {
@@ -51,9 +53,7 @@ func serve(t *testing.T, fault fault) *registry.Client {
 	transport := &http.Transport{DialContext: dial, DialTLSContext: dial}
 	t.Cleanup(transport.CloseIdleConnections)
 
-	client, err := registry.New(authn.NewMultiKeychain(), transport, nil)
-	require.NoError(t, err)
-	return client
+	return registry.New(registry.Options{Keychain: authn.NewMultiKeychain(), Transport: transport, Notify: notify})
 }
 
 func push(t *testing.T, client *registry.Client) error {
