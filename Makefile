@@ -2,6 +2,7 @@
 
 ROOT     := .cache/debian.tar
 TOOLCHAINS := .cache/toolchains
+REGISTRY_TOOLS := .cache/registry-tools
 DOCKER   := .cache/docker/dockerd
 COMPOSE  := .cache/compose
 NEW_DOCKER := .cache/docker-root
@@ -26,7 +27,7 @@ export GOFLAGS := -trimpath $(filter-out -trimpath,$(shell go env GOFLAGS))
 # The linter's cache holds paths, and misses a nolint comment when it was filled from another checkout.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
 
-.PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-long test-images test-caches test-race test-docker test-dagger fuzz bench generate clean
+.PHONY: build engine demo full-images install release lint-tools lint test-tools test-packages test test-long test-images test-caches test-registries test-race test-docker test-dagger fuzz bench generate clean
 
 build: $(HELPERS)
 	go build -ldflags '$(LDFLAGS)' -o bin/layerproof ./cmd/layerproof
@@ -127,6 +128,14 @@ $(TOOLCHAINS):
 # holds the files that each tool makes with our mounts against those that it makes without.
 test-caches: test-tools $(TOOLCHAINS)
 	scripts/as-root go test -timeout 1h ./e2e -run 'TestToolchains|TestEachToolMakesTheSameFiles|WithoutOurMountsBuilds' -toolchains $(CURDIR)/$(TOOLCHAINS)
+
+$(REGISTRY_TOOLS)/cosign: scripts/registry-tools
+	scripts/registry-tools $(@D) && touch $@
+
+# Publishing, signing and promotion with a real docker-registry and a real cosign, which `make test` does without.
+test-registries: test-tools $(REGISTRY_TOOLS)/cosign
+	go test -timeout 20m ./internal/publish -tools $(CURDIR)/$(REGISTRY_TOOLS)
+	scripts/as-root go test -timeout 20m ./e2e -run 'Signature|Signed' -tools $(CURDIR)/$(REGISTRY_TOOLS)
 
 test-race: test-tools
 	@scripts/install gcc libc6-dev

@@ -51,6 +51,19 @@ type Options struct {
 	// with this cache.
 	Baseline string
 
+	// Annotations go on each platform's manifest and on their index, as [NAME:]KEY=VALUE.
+	Annotations []string
+	// SourceAnnotations adds the OCI annotations `source` and `revision`, from git.
+	SourceAnnotations bool
+
+	// VerifyKey, or else VerifyIdentity with VerifyIssuer, says whose signature a published image must have, for it to be
+	// reused as a base or promoted. They are in the syntax of cosign.
+	VerifyKey, VerifyIdentity, VerifyIssuer string
+	// NoTransparencyLog signs and verifies with a key alone.
+	NoTransparencyLog bool
+
+	// BuildKitConfig is a buildkitd.toml. Its mirrors and certificates apply to every registry that a command reaches.
+	BuildKitConfig string
 	// Engine forces a kind of daemon: remote, private or, on the command line, one in Docker. The default is the first
 	// of those that there is.
 	Engine string

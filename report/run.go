@@ -22,6 +22,8 @@ type Run struct {
 	Errors    []Problem   `json:"errors,omitempty"`
 	Images    []Image     `json:"images"`
 	Published []Published `json:"published,omitempty"`
+	// PushFailed is set if every image passed, and Errors are only those of publishing. `publish --from` takes such a folder.
+	PushFailed bool `json:"push_failed,omitempty"`
 	// Causes are the root causes of the steps that ran, the costliest first.
 	Causes []Cause `json:"causes,omitempty"`
 	// Chain is the work that set the total time, in the order in which it was done.
@@ -94,6 +96,8 @@ type Image struct {
 	Pruned    []Pruned    `json:"pruned,omitempty"`
 	Warnings  []Problem   `json:"warnings,omitempty"`
 	Reuse     *Reuse      `json:"reuse,omitempty"`
+	// Checkout is nil for an image that was built outside git and outside CI.
+	Checkout *Checkout `json:"checkout,omitempty"`
 	// Fingerprint is the hash of Inputs, which has a hash for everything that the image is built from.
 	Fingerprint string            `json:"fingerprint,omitempty"`
 	Inputs      map[string]string `json:"inputs,omitempty"`
@@ -237,9 +241,11 @@ type Reuse struct {
 	Ref    string `json:"ref"`
 	Pulled bool   `json:"pulled"`
 	Reason string `json:"reason"`
+	// Verified is set if the image was pulled, and had the signature that was required.
+	Verified bool `json:"verified,omitempty"`
 }
 
-// Published is a tag that now points at a checked image.
+// Published is a tag that now points at a checked image. With --no-tags, Ref is the repository alone.
 type Published struct {
 	Name   string `json:"name"`
 	Ref    string `json:"ref"`

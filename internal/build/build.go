@@ -189,8 +189,7 @@ func (r *Run) buildAndSeal(ctx context.Context, j *job, pl *plan.Plan, observe f
 	started = time.Now()
 	defer r.ws.Display.Start(r.project.label(j.target) + " seal").End()
 
-	annotations := merge(j.target.Spec.Imported.Annotations, r.project.baseAnnotations(j.target, pl))
-	img, warnings, err := sealer.Seal(ctx, j.target.Name, export, annotations)
+	img, warnings, err := sealer.Seal(ctx, j.target.Name, export, r.project.manifestAnnotations(j.target, pl))
 	result.Warnings = append(result.Warnings, warnings...)
 	if err == nil && rewrite != nil {
 		img, result.Pruned, err = rewrite(ctx, img)

@@ -29,11 +29,14 @@ func (r *Run) check(ctx context.Context, j *job) {
 		return
 	}
 
+	listing := r.project.listing(t)
+	listing.Annotations = oci.IndexAnnotations(j.image.OCI()) // publishing sees to it that the other platforms agree
+
 	subject := contract.Subject{
 		Image:   j.image,
 		Probe:   r.ws.Prober(j.image),
 		Base:    func(ctx context.Context, ref string) ([]digest.Digest, error) { return r.baseLayers(ctx, t, ref) },
-		Listing: func(context.Context) (oci.Listing, error) { return r.project.listing(t), nil },
+		Listing: func(context.Context) (oci.Listing, error) { return listing, nil },
 	}
 	subject.Release, subject.ReleaseErr = r.release(ctx, t)
 	evaluate(ctx, r.ws, t.contract, subject, &j.result)

@@ -26,6 +26,11 @@ func CheckImage(ctx context.Context, ws *workspace.Workspace, ref, file string, 
 	if err != nil {
 		return err
 	}
+	return CheckSource(ctx, ws, source, file, result)
+}
+
+// CheckSource is CheckImage for an image that has been opened.
+func CheckSource(ctx context.Context, ws *workspace.Workspace, source *workspace.Source, file string, result *report.Run) error {
 	platform := source.Image.Platform()
 
 	vars, err := parseVars(ws.Env, ws.Options.Vars)

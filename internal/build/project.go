@@ -14,6 +14,8 @@ import (
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/lockfile"
+	"github.com/layerproof/layerproof/internal/publish/cosign"
+	"github.com/layerproof/layerproof/report"
 )
 
 // Project is a project file with the options applied.
@@ -33,9 +35,12 @@ type Project struct {
 	enginePlatform ocispec.Platform
 	compression    seal.Compression
 	caBundle       []byte
-	baseline       *why.Baseline // nil without --baseline
+	baseline       *why.Baseline    // nil without --baseline
+	checkout       report.Checkout  // read when a build starts
+	verifier       *cosign.Verifier // nil unless a base must be signed to be reused
 
 	args, labels assignments
+	annotations  assignments
 	vars         map[string]string
 	tags         map[string][]string // those of --tag, by image
 	since        map[string]string   // the IMAGE of --since, by image
@@ -89,6 +94,10 @@ func newProject(ws *workspace.Workspace, spec *project.Project, opts workspace.O
 	p.args, err = parseAssignments(ws.Env, "--build-arg", opts.BuildArgs, spec.Names())
 	p.problems.Add(err)
 	p.labels, err = parseAssignments(ws.Env, "--label", opts.Labels, spec.Names())
+	p.problems.Add(err)
+	p.annotations, err = parseAnnotations(ws.Env, opts.Annotations, spec.Names())
+	p.problems.Add(err)
+	p.verifier, err = ws.Verifier()
 	p.problems.Add(err)
 	p.vars, err = parseVars(ws.Env, opts.Vars)
 	p.problems.Add(err)

@@ -41,6 +41,10 @@ func (p *Project) Build(ctx context.Context, result *report.Run) (*Run, error) {
 		return nil, err
 	}
 
+	if err := p.readCheckout(ctx); err != nil {
+		return nil, err
+	}
+
 	result.Engine = p.ws.Engine.Traits().Name
 	if err := p.ws.Engine.Connect(ctx); err != nil {
 		return nil, err

@@ -98,10 +98,13 @@ differ; 2 the job could not be done.`,
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 
+	root.PersistentFlags().StringVar(&a.opts.BuildKitConfig, "buildkitd-config", "", "a buildkitd.toml `FILE`, with mirrors and settings for registries")
+
 	root.AddCommand(
 		a.runCommand(),
 		a.planCommand(),
 		a.publishCommand(),
+		a.promoteCommand(),
 		a.pinCommand(),
 		a.compareCommand(),
 		a.reproCommand(),

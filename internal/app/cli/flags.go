@@ -61,8 +61,11 @@ func (a *app) addRunFlags(cmd *cobra.Command) {
 	a.addTagFlag(cmd)
 	a.addBaselineFlag(cmd)
 	a.addSinceFlag(cmd)
+	a.addVerifyFlags(cmd)
 
 	flags := cmd.Flags()
+	flags.StringArrayVar(&a.opts.Annotations, "annotation", nil, "an annotation for the manifests and the index of every image or of one, as `[NAME:]KEY=VALUE`")
+	flags.BoolVar(&a.opts.SourceAnnotations, "source-annotations", false, "annotate each image with its repository and commit, from git")
 	flags.BoolVar(&a.opts.Rebuild, "rebuild", false, "build a base even if its published copy is current, and run each step that mounts a secret again")
 	flags.BoolVar(&a.opts.KeepFailed, "keep-failed", false, "write a failed image as it stood before the step that failed")
 	flags.StringArrayVar(&a.opts.CacheFrom, "cache-from", nil, "a layer `CACHE` to read, in the syntax of buildx")

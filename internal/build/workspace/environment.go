@@ -15,6 +15,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/ondemand"
+	"github.com/layerproof/layerproof/internal/publish/registry"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -44,6 +45,12 @@ type Environment struct {
 	// Transport reaches registries, and Keychain has the credentials for them. The defaults are those of Docker.
 	Transport http.RoundTripper
 	Keychain  authn.Keychain
+	// DockerDirs are the folders with Docker's daemon.json and certs.d.
+	DockerDirs []string
+	// Cosign is the path of that program. The default is to look on PATH.
+	Cosign string
+	// Checkout says where the project's files came from. The default is to ask git.
+	Checkout *report.Checkout
 
 	// Variable looks up an environment variable.
 	Variable func(name string) (string, bool)
@@ -84,6 +91,7 @@ func ProcessEnvironment() *Environment {
 		Now:            time.Now,
 		BuildKitHost:   os.Getenv("BUILDKIT_HOST"),
 		CacheDir:       os.Getenv("LAYERPROOF_CACHE"),
+		DockerDirs:     registry.DockerDirs(),
 		Variable:       os.LookupEnv,
 		Variables:      os.Environ,
 		SecretVariable: os.LookupEnv,

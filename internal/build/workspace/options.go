@@ -36,6 +36,13 @@ type Options struct {
 	CABundle    string
 	Baseline    string
 
+	Annotations       []string
+	SourceAnnotations bool
+
+	VerifyKey, VerifyIdentity, VerifyIssuer string
+	NoTransparencyLog                       bool
+
+	BuildKitConfig                 string
 	Engine                         string
 	BuildKit                       string
 	TLSDir                         string

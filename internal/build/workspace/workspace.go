@@ -140,7 +140,18 @@ func (w *Workspace) cacheLimit() (int64, error) {
 	return units.ParseBytes(text)
 }
 
-func (w *Workspace) openRegistry() (err error) {
-	w.Registry, err = registry.New(w.Env.Keychain, w.Env.Transport, w.Cache)
-	return err
+func (w *Workspace) openRegistry() error {
+	settings, err := registry.ReadSettings(w.Env.DockerDirs, w.Env.Path(w.Options.BuildKitConfig))
+	if err != nil {
+		return err
+	}
+
+	w.Registry = registry.New(registry.Options{
+		Keychain:  w.Env.Keychain,
+		Transport: w.Env.Transport,
+		Settings:  settings,
+		Cache:     w.Cache,
+		Notify:    func(message string) { w.Display.Notef("%s", message) },
+	})
+	return nil
 }

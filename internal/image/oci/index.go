@@ -95,14 +95,15 @@ func Index(images []*Image) []byte {
 	for i, img := range images {
 		descs[i] = img.Descriptor
 	}
-	return marshalIndex(descs)
+	return marshalIndex(descs, IndexAnnotations(images...))
 }
 
-func marshalIndex(entries []ocispec.Descriptor) []byte {
+func marshalIndex(entries []ocispec.Descriptor, annotations map[string]string) []byte {
 	index := ocispec.Index{
-		Versioned: specs.Versioned{SchemaVersion: 2},
-		MediaType: ocispec.MediaTypeImageIndex,
-		Manifests: entries,
+		Versioned:   specs.Versioned{SchemaVersion: 2},
+		MediaType:   ocispec.MediaTypeImageIndex,
+		Manifests:   entries,
+		Annotations: annotations,
 	}
 	raw, _ := json.Marshal(index) // plain data cannot fail
 	return raw

@@ -116,7 +116,7 @@ func documentsOf(images []*Image, tags []string) ([]document, error) {
 
 	lists := []document{
 		{name: ocispec.ImageLayoutFile, data: []byte(`{"imageLayoutVersion":"1.0.0"}`)},
-		{name: ocispec.ImageIndexFile, data: marshalIndex(namedEntries(top, names))},
+		{name: ocispec.ImageIndexFile, data: marshalIndex(namedEntries(top, names), nil)},
 		{name: dockerManifestFile, data: forDocker},
 	}
 	return append(lists, blobs...), nil

@@ -33,7 +33,7 @@ var rules = map[string]rule{
 	},
 	"planning needs no engine": {
 		from:  "internal/plan",
-		never: "internal/engine internal/contract internal/build internal/compare internal/output",
+		never: "internal/engine internal/contract internal/build internal/publish internal/compare internal/output",
 	},
 	"an engine knows nothing of what becomes of an image": {
 		from:  "internal/engine",
