@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
@@ -83,48 +84,57 @@ type side struct {
 
 // beginCompare prepares what Compare and Comparison share.
 func (m *Layerproof) beginCompare(ctx context.Context, images []string, a, b side) (*call, pipeline.CompareOptions) {
-	// B's folder is the call's project, so that a comparison of two folders needs no other.
-	ofB := *m
-	if b.folder != nil {
-		ofB.Source = b.folder
+	// Two folders need no other project.
+	if a.folder != nil && b.folder != nil {
+		m.Source = b.folder
+		b.folder = nil
 	}
-	c := ofB.beginProject(ctx, images)
+	c := m.beginProject(ctx, images)
 
-	opts := pipeline.CompareOptions{
-		A: pipeline.Side{Name: cmp.Or(a.ref, "A"), BuildArgs: a.buildArgs, NoCaches: c.isOff(a.caches)},
-		B: pipeline.Side{Name: cmp.Or(b.ref, "B"), BuildArgs: b.buildArgs, NoCaches: c.isOff(b.caches)},
+	return c, pipeline.CompareOptions{
+		Options: c.opts,
+		A:       m.openSide(c, "A", a),
+		B:       m.openSide(c, "B", b),
 	}
-	if a.folder != nil || a.ref != "" || b.folder != nil {
-		opts.A.Source = m.projectOfSide(c, "a", a)
-	}
-	if b.ref != "" {
-		opts.B.Source = m.projectOfSide(c, "b", b)
-	}
-
-	opts.Options = c.opts
-	return c, opts
 }
 
-// projectOfSide copies a side into the call's folder, and gives the path of its project.
-func (m *Layerproof) projectOfSide(c *call, name string, s side) string {
-	root, within := s.folder, ""
-	if root == nil {
+// openSide makes a side's files reachable.
+func (m *Layerproof) openSide(c *call, letter string, s side) pipeline.Side {
+	opened := pipeline.Side{Name: cmp.Or(s.ref, letter), BuildArgs: s.buildArgs, NoCaches: c.isOff(s.caches)}
+	if s.folder == nil && s.ref == "" || c.err != nil {
+		return opened
+	}
+
+	top, within := s.folder, ""
+	if top == nil {
+		top, within = m.repository(c)
+	}
+	if s.ref != "" {
 		var err error
-		root, within, err = m.repository(c.ctx)
+		top, err = checkOut(c.ctx, top, s.ref)
 		c.fail(err)
 	}
-	if s.ref != "" && c.err == nil {
-		var err error
-		root, err = checkOut(c.ctx, root, s.ref)
-		c.fail(err)
+
+	opened.Source = filepath.Join(c.side(letter, top), within, m.Settings.File)
+	c.files.File(opened.Source)
+	c.fail(c.files.Err())
+
+	// The pipeline would take a path that is not there for a git revision.
+	if _, err := os.Stat(opened.Source); err != nil && c.err == nil {
+		c.fail(fmt.Errorf("%s has no %s, so there is nothing to compare with", opened.Name, filepath.Join(within, m.Settings.File)))
 	}
-	return filepath.Join(c.folder(name, root), within, m.Settings.File)
+	return opened
 }
 
-// repository gives the top folder of the source, and the path of the project's folder within it.
-func (m *Layerproof) repository(ctx context.Context) (*dagger.Directory, string, error) {
-	source, err := m.project(ctx)
-	return source, "", err
+// repository gives a folder with the .git of the call's project, and the path of the project's folder from there.
+func (m *Layerproof) repository(c *call) (top *dagger.Directory, within string) {
+	if m.Source != nil {
+		return m.Source, ""
+	}
+
+	within, err := filepath.Rel(filepath.Join(c.dir, sourceFolder), c.sourceDir)
+	c.fail(err)
+	return m.workspace().Directory("/", dagger.WorkspaceDirectoryOpts{Include: []string{".git"}}), within
 }
 
 // checkOut gives the files of a revision. They come with the repository's .git, as those of a working tree do.

@@ -6,7 +6,6 @@ import (
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/output/phrase"
-	"github.com/layerproof/layerproof/internal/output/text"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -80,7 +79,7 @@ func (m *Layerproof) Comparison(
 		Images:    each(result.Images, newImageComparison),
 		Gates:     each(result.Gates, newGate),
 		Unmatched: result.Conditions.Unmatched,
-		Summary:   text.String(result),
+		Summary:   c.writing.Text(result),
 		Report:    folder,
 	}, nil
 }
@@ -191,7 +190,7 @@ func (m *Layerproof) Reproduction(
 	return &Reproduction{
 		Passed:  result.Passed,
 		Images:  each(result.Images, newImageReproduction),
-		Summary: text.String(result),
+		Summary: c.writing.Text(result),
 		Report:  folder,
 	}, nil
 }

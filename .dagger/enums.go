@@ -50,6 +50,16 @@ const (
 	CacheMountsOff CacheMounts = "off"
 )
 
+// Layering says how an image's files are split into layers.
+type Layering string
+
+const (
+	// Each step has a layer.
+	LayeringAsBuilt Layering = "as-built"
+	// Files are grouped by package, so that an update costs what changed.
+	LayeringStable Layering = "stable"
+)
+
 // Trend says what the samples show of side B, compared with side A.
 type Trend string
 

@@ -66,7 +66,7 @@ func (m *Layerproof) beginVerify(ctx context.Context, given outsideImage, contra
 		contractPath = filepath.Base(path)
 	default:
 		c = m.beginProject(ctx, nil)
-		dir = filepath.Join(c.dir, sourceFolder)
+		dir = c.sourceDir
 		if m.Settings.File == "" {
 			c.opts.File = "" // the source need not have a project
 		}
@@ -170,11 +170,17 @@ func (m *Layerproof) Prune(
 	// The archive of an image whose layers are kept byte for byte, so that they stay shared.
 	// +optional
 	base *dagger.File,
+	// How the files are split into layers. STABLE keeps the grouping of the release in --since.
+	// +default="as-built"
+	layers Layering,
+	// The most layers that a stable image may have. The default is 64.
+	// +optional
+	maxLayers int,
 ) (*dagger.Directory, error) {
 	c := m.begin(ctx)
 	c.addOutput()
 	image := c.image(imageFlags, container, archive, ref)
-	opts := pipeline.PruneOptions{Options: c.opts, Base: c.file(base)}
+	opts := pipeline.PruneOptions{Options: c.opts, Base: c.file(base), Layers: string(layers), MaxLayers: maxLayers}
 
 	_, err := runPipeline(c, func() (*report.Prune, error) { return pipeline.Prune(ctx, image, opts) })
 	if err != nil {

@@ -6,7 +6,6 @@ import (
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
 	"github.com/layerproof/layerproof/internal/output/phrase"
-	"github.com/layerproof/layerproof/internal/output/text"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -66,7 +65,7 @@ func (m *Layerproof) Measurement(
 		Layers:   each(result.Layers, newLayer),
 		Largest:  each(result.Largest, newFolder),
 		Advice:   each(result.Advice, newAdvice),
-		Summary:  text.String(result),
+		Summary:  c.writing.Text(result),
 		Report:   folder,
 		Measured: newUpdate(result.Update),
 	}, nil
@@ -199,7 +198,7 @@ func (m *Layerproof) Difference(
 		Config:   each(result.Config, newChange),
 		Layers:   each(result.Layers, newChange),
 		Packages: each(result.Packages, newChange),
-		Summary:  text.String(result),
+		Summary:  c.writing.Text(result),
 	}, nil
 }
 

@@ -75,7 +75,7 @@ func (m *Layerproof) Lock(
 	if err != nil {
 		return nil, err
 	}
-	path, err := filepath.Rel(c.wording().UserDir, fresh.Path)
+	path, err := filepath.Rel(c.userDir, fresh.Path)
 	if err != nil {
 		return nil, err
 	}

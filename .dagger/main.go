@@ -6,11 +6,9 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	_ "github.com/layerproof/layerproof/internal/helper/builtin" // this program is also the helper that runs in containers
-	"github.com/layerproof/layerproof/internal/project"
 )
 
 // Layerproof is a project and its settings.
@@ -30,6 +28,8 @@ type Layerproof struct {
 	// +private
 	Baseline *dagger.File
 	// +private
+	BuildkitdConfig *dagger.File
+	// +private
 	SSH *dagger.Socket
 	// +private
 	RegistryConfig *dagger.Secret
@@ -43,14 +43,16 @@ type Layerproof struct {
 	Images []GivenImage
 	// +private
 	Logins []RegistryLogin
+	// +private
+	Checkout Checkout
 }
 
 // Settings are the constructor's plain arguments.
 type Settings struct {
 	File, Caches, Compression                                string
 	Platforms, Replace, BuildArgs, Labels, Tags, Vars, Allow []string
-	Proxy, Since                                             []string
-	Locked, Rebuild, KeepFailed                              bool
+	Proxy, Since, Annotations                                []string
+	Locked, Rebuild, KeepFailed, SourceAnnotations, Unfold   bool
 }
 
 // New takes the project and the settings that every function shares.
@@ -124,58 +126,50 @@ func New(
 	// The report.json of an earlier run, to say why each step ran again.
 	// +optional
 	baseline *dagger.File,
+	// Annotations for the manifests and their index, as [NAME:]KEY=VALUE.
+	// +optional
+	annotation []string,
+	// Annotate each image with the repository and the commit that with-checkout gives.
+	// +optional
+	sourceAnnotations bool,
+	// A buildkitd.toml, with mirrors and settings for registries. Give certificates as --ca-bundle.
+	// +optional
+	buildkitdConfig *dagger.File,
+	// Show cached steps, passing checks and whole lists in reports, as the command line's --verbose does.
+	// +optional
+	unfold bool,
 ) (*Layerproof, error) {
 	m := &Layerproof{
-		Source:         source,
-		StandIns:       standIns,
-		CABundle:       caBundle,
-		SSH:            ssh,
-		RegistryConfig: registryConfig,
-		Baseline:       baseline,
+		Source:          source,
+		StandIns:        standIns,
+		CABundle:        caBundle,
+		SSH:             ssh,
+		RegistryConfig:  registryConfig,
+		Baseline:        baseline,
+		BuildkitdConfig: buildkitdConfig,
 		Settings: Settings{
-			File:        file,
-			Caches:      caches,
-			Compression: compression,
-			Platforms:   platform,
-			Replace:     replace,
-			BuildArgs:   buildArg,
-			Labels:      label,
-			Tags:        tag,
-			Vars:        vars,
-			Allow:       allow,
-			Proxy:       proxy,
-			Since:       since,
-			Locked:      locked,
-			Rebuild:     rebuild,
-			KeepFailed:  keepFailed,
+			File:              file,
+			Caches:            caches,
+			Compression:       compression,
+			Platforms:         platform,
+			Replace:           replace,
+			BuildArgs:         buildArg,
+			Labels:            label,
+			Tags:              tag,
+			Vars:              vars,
+			Allow:             allow,
+			Proxy:             proxy,
+			Since:             since,
+			Annotations:       annotation,
+			SourceAnnotations: sourceAnnotations,
+			Unfold:            unfold,
+			Locked:            locked,
+			Rebuild:           rebuild,
+			KeepFailed:        keepFailed,
 		},
 	}
 	if ws == nil {
 		return m, nil
 	}
 	return m, m.keepWorkspace(ctx, ws)
-}
-
-// project gives the source. Without one it looks in the caller's workspace and never in this module's, so that nobody
-// gets a verdict on images that are not theirs.
-func (m *Layerproof) project(ctx context.Context) (*dagger.Directory, error) {
-	if m.Source != nil {
-		return m.Source, nil
-	}
-	ws := m.workspace()
-	if ws == nil {
-		return nil, errors.New("no project was given; name its folder with --source")
-	}
-
-	nested := "images/" + project.DefaultFile
-	candidates := ws.Directory(".", dagger.WorkspaceDirectoryOpts{Include: []string{project.DefaultFile, nested}})
-	found, err := candidates.Glob(ctx, "**/"+project.DefaultFile)
-	if err != nil {
-		return nil, err
-	}
-
-	if m.Settings.File == "" && len(found) == 1 && found[0] == nested {
-		return ws.Directory("images"), nil
-	}
-	return ws.Directory("."), nil
 }

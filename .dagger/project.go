@@ -4,12 +4,9 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
-	"github.com/layerproof/layerproof/internal/output"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -92,78 +89,6 @@ func (m *Layerproof) Plan(
 	return runAndRender(c, format, false, func() (*report.Plan, error) { return pipeline.Plan(ctx, c.opts) })
 }
 
-// Publish builds and checks the images, and pushes the checked bytes if every one passed.
-// +cache="never"
-func (m *Layerproof) Publish(
-	ctx context.Context,
-	// The images to publish. The default is all.
-	// +optional
-	images []string,
-	// Files to attach to each, such as an SBOM.
-	// +optional
-	attach []*dagger.File,
-	// The output folders of earlier runs. Their platforms are joined, and nothing is built.
-	// +optional
-	from []*dagger.Directory,
-	// What to print: text, json, markdown, html or junit.
-	// +default="text"
-	format string,
-	// Push nothing if an image that would be pushed has no contract.
-	// +optional
-	requireContract bool,
-) (string, error) {
-	var c *call
-	if len(from) == 0 {
-		c = m.beginProject(ctx, images)
-	} else {
-		c = m.begin(ctx)
-		c.opts.Images = images
-	}
-
-	opts := pipeline.PublishOptions{Options: c.opts, RequireContract: requireContract}
-	for _, f := range attach {
-		opts.Attach = append(opts.Attach, c.file(f))
-	}
-	for i, d := range from {
-		opts.From = append(opts.From, c.folder("folder "+strconv.Itoa(i+1), d))
-	}
-	return runAndRender(c, format, false, func() (*report.Run, error) { return pipeline.Publish(ctx, opts) })
-}
-
-// Init gives a project file for the Dockerfiles in the source or, with an image, a contract that the image meets today.
-// +cache="never"
-func (m *Layerproof) Init(
-	ctx context.Context,
-	// The archive of the image to draft a contract for.
-	// +optional
-	from *dagger.File,
-) (*dagger.File, error) {
-	if from != nil {
-		return m.draftContract(ctx, from)
-	}
-
-	c := m.beginProject(ctx, nil)
-	file, err := runPipeline(c, func() (string, error) { return pipeline.Init(ctx, c.opts) })
-	if err != nil {
-		return nil, err
-	}
-	return c.home.file(file).Sync(ctx)
-}
-
-func (m *Layerproof) draftContract(ctx context.Context, archive *dagger.File) (*dagger.File, error) {
-	c := m.begin(ctx)
-	image := c.file(archive)
-
-	file, err := runPipeline(c, func() (string, error) {
-		file := filepath.Join(c.dir, "contract.yaml")
-		return file, pipeline.DraftContract(ctx, image, file, c.opts)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return c.home.file(file).Sync(ctx)
-}
-
 // Render prints a report.json or a compare.json in another format.
 func (m *Layerproof) Render(
 	ctx context.Context,
@@ -180,8 +105,5 @@ func (m *Layerproof) Render(
 	if err != nil {
 		return "", err
 	}
-
-	var out strings.Builder
-	err = output.Stored(&out, "the file", []byte(data), format, prefix)
-	return out.String(), err
+	return module.Writer{Unfold: m.Settings.Unfold}.Stored(data, format, prefix)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
-	"github.com/layerproof/layerproof/internal/output/text"
 	"github.com/layerproof/layerproof/pipeline"
 	"github.com/layerproof/layerproof/report"
 )
@@ -99,7 +98,7 @@ func (m *Layerproof) finishRun(c *call, command func() (*report.Run, error)) (*R
 		Project:    result.Project,
 		Passed:     status == report.Pass,
 		Status:     Verdict(status),
-		Summary:    text.String(result),
+		Summary:    c.writing.Text(result),
 		Failures:   module.Failures(result),
 		Problems:   each(module.Problems(result), newProblem),
 		Causes:     each(result.Causes, newCause),
@@ -121,7 +120,7 @@ func runToFolder[T any](c *call, command func() (*T, error)) (*T, *dagger.Direct
 		return nil, nil, err
 	}
 
-	fmt.Print(text.String(result))
+	fmt.Print(c.writing.Text(result))
 	if _, err := os.Stat(c.opts.Out); errors.Is(err, os.ErrNotExist) {
 		return result, nil, nil
 	}
@@ -133,11 +132,12 @@ func runToFolder[T any](c *call, command func() (*T, error)) (*T, *dagger.Direct
 // registriesOnly leaves out the project and its bases, which publishing a finished run would fetch for nothing.
 func (m *Layerproof) registriesOnly() *Layerproof {
 	return &Layerproof{
-		Settings:       Settings{Caches: m.Settings.Caches, Platforms: m.Settings.Platforms},
-		CABundle:       m.CABundle,
-		RegistryConfig: m.RegistryConfig,
-		Logins:         m.Logins,
-		Services:       m.Services,
+		Settings:        Settings{Caches: m.Settings.Caches, Platforms: m.Settings.Platforms},
+		CABundle:        m.CABundle,
+		RegistryConfig:  m.RegistryConfig,
+		BuildkitdConfig: m.BuildkitdConfig,
+		Logins:          m.Logins,
+		Services:        m.Services,
 	}
 }
 
@@ -196,6 +196,12 @@ func (r *Run) Publish(
 	// Push nothing if an image that would be pushed has no contract.
 	// +optional
 	requireContract bool,
+	// Push by digest alone, for promote to tag later.
+	// +optional
+	noTags bool,
+	// Push no report or provenance, for a registry that takes only images.
+	// +optional
+	noAttachments bool,
 ) ([]string, error) {
 	if err := r.Assert(); err != nil {
 		return nil, fmt.Errorf("nothing was published, since %w", err)
@@ -213,16 +219,10 @@ func (r *Run) Publish(
 		From:            []string{c.folder("run", r.Folder)},
 		Attach:          each(attach, c.file),
 		RequireContract: requireContract,
+		NoTags:          noTags,
+		NoAttachments:   noAttachments,
 	}
-	result, err := runPipeline(c, func() (*report.Run, error) { return pipeline.Publish(ctx, opts) })
-	if err != nil {
-		return nil, err
-	}
-
-	if err := module.Assert(module.Status(result), text.String(result)); err != nil {
-		return nil, err
-	}
-	return module.Pushed(result), os.RemoveAll(c.dir)
+	return c.push(func() (*report.Run, error) { return pipeline.Publish(ctx, opts) })
 }
 
 func newProblem(p report.Problem) *Problem {

@@ -8,9 +8,10 @@ import (
 
 	"github.com/layerproof/layerproof/dagger/internal/dagger"
 	"github.com/layerproof/layerproof/internal/app/module"
+	"github.com/layerproof/layerproof/report"
 )
 
-// addSettings gives a call the caller's bases, logins and earlier results, and has its messages reworded.
+// addSettings gives a call the caller's bases, logins and other settings, and has its messages reworded.
 func (m *Layerproof) addSettings(c *call) {
 	for _, base := range m.Bases {
 		archive := c.fileAs(base.Archive, module.BaseArchive(base.Ref))
@@ -19,6 +20,10 @@ func (m *Layerproof) addSettings(c *call) {
 
 	c.opts.Since = module.LocateSince(m.Settings.Since, filepath.Join(c.dir, "stand-ins"))
 	c.opts.Baseline = c.file(m.Baseline)
+	c.opts.BuildKitConfig = c.file(m.BuildkitdConfig)
+	c.opts.Annotations = m.Settings.Annotations
+	c.opts.SourceAnnotations = m.Settings.SourceAnnotations
+	c.writing.Unfold = m.Settings.Unfold
 
 	var logins []module.Login
 	for _, login := range m.Logins {
@@ -31,6 +36,8 @@ func (m *Layerproof) addSettings(c *call) {
 
 	env := c.opts.Environment
 	env.Keychain = module.WithLogins(env.Keychain, logins)
+	// It is set even if nothing is known, since git would misjudge the module's partial copy.
+	env.Checkout = &report.Checkout{Repository: m.Checkout.Repository, Commit: m.Checkout.Commit, Dirty: m.Checkout.Dirty}
 	env.Reword = func(document any) { c.wording().Document(document) }
 	c.opts.Progress = rewordedProgress{call: c, out: c.opts.Progress}
 }
@@ -48,7 +55,7 @@ func (c *call) fileAs(f *dagger.File, name string) string {
 }
 
 func (c *call) wording() module.Wording {
-	return module.Wording{CallDir: c.dir, UserDir: filepath.Join(c.dir, sourceFolder)}
+	return module.Wording{CallDir: c.dir, UserDir: c.userDir}
 }
 
 // explain puts a command's result and its error into the user's paths and Dagger's flags.

@@ -75,6 +75,28 @@ func (m *Layerproof) WithRegistryAuth(
 	return m, nil
 }
 
+// Checkout says where the project's files came from.
+type Checkout struct {
+	Repository, Commit string
+	Dirty              *bool
+}
+
+// WithCheckout says which commit is being built, for the provenance that publish attaches.
+// +cache="session"
+func (m *Layerproof) WithCheckout(
+	// The commit's id.
+	commit string,
+	// The repository's address. Credentials in it are left out of every result.
+	// +optional
+	repository string,
+	// Whether the files differ from the commit's. Without this, the provenance says that it is not known.
+	// +optional
+	dirty *bool,
+) *Layerproof {
+	m.Checkout = Checkout{Repository: repository, Commit: commit, Dirty: dirty}
+	return m
+}
+
 // GivenBase is a Container, as an archive, and the reference that it stands for.
 type GivenBase struct {
 	Ref     string
@@ -108,6 +130,7 @@ type GivenImage struct {
 	Dockerfile, ContractPath string
 	ContractName             string
 	Prune                    bool
+	Layers                   string
 }
 
 // WithImage adds an image to build, in place of a project file.
@@ -136,12 +159,15 @@ func (m *Layerproof) WithImage(
 	// Drop what later layers hide from the image's own layers.
 	// +optional
 	prune bool,
+	// How the image's own files are split into layers.
+	// +default="as-built"
+	layers Layering,
 ) (*Layerproof, error) {
 	if len(m.Images) == 0 && (m.Source != nil || m.Settings.File != "") {
 		return nil, errors.New("with-image takes the place of a project; drop --source and --file, or add the image to the project file")
 	}
 
-	given := module.GivenImage{Name: name, Target: target, Dockerfile: dockerfile, ContractPath: contractPath, Prune: prune}
+	given := module.GivenImage{Name: name, Target: target, Dockerfile: dockerfile, ContractPath: contractPath, Prune: prune, Layers: string(layers)}
 	if contract != nil {
 		var err error
 		given.ContractName, err = contract.Name(ctx)

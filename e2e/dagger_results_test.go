@@ -120,7 +120,6 @@ func TestARunPublishesTheBytesThatItChecked(t *testing.T) {
 	})
 
 	ref := registry.address + "/theirs:1"
-	login := fmt.Sprintf("with-registry-auth --address=%s --username=me --secret=env:PASSWORD ", ref)
 	assert.Contains(t, p.refused("run --tag="+ref+" publish"), "401")
 
 	// One shell is one session, in which the run is made once.
@@ -134,7 +133,7 @@ func TestARunPublishesTheBytesThatItChecked(t *testing.T) {
 	assert.Equal(t, []string{pushed, ref + "@" + pushed}, lines)
 
 	p.put("note", "another")
-	assert.Contains(t, p.refused(login+"run --tag="+registry.address+"/broken:1 publish"), "nothing was published")
+	assert.Contains(t, p.refused("run --tag="+registry.address+"/broken:1 publish"), "nothing was published")
 	assert.Empty(t, registry.seen("/broken/"))
 }
 
@@ -275,4 +274,41 @@ func TestErrorsHaveTheUsersPathsAndDaggersFlags(t *testing.T) {
 	for _, message := range messages {
 		assert.NotRegexp(t, "/scratch|[A-Z2-7]{26}/|`layerproof | -f\\b", message)
 	}
+}
+
+func TestAnImageIsPushedByDigestAndThenPromoted(t *testing.T) {
+	t.Parallel()
+	daggerProject(t, "")
+	p, registry := withRegistry(t, true, strangersProject)
+	repo := registry.address + "/theirs"
+	commit := strings.Repeat("a", 40)
+
+	call := func(chain string) string {
+		head := fmt.Sprintf("call --annotation=team=web --source-annotations with-service --address=%s --service=tcp://%[1]s ", registry.address)
+		return p.exits(0, p.inWorkspace(strings.Fields(head+chain)...)).stdout
+	}
+
+	checkout := "with-checkout --repository=https://git.example/theirs.git --dirty=false --commit=" + commit
+	pushed := strings.TrimSpace(call(checkout + " run publish --no-tags --tag=" + repo + ":1"))
+	manifest, err := crane.Manifest(pushed)
+	require.NoError(t, err)
+	assert.Contains(t, string(manifest), `"org.opencontainers.image.revision":"`+commit)
+	assert.Contains(t, string(manifest), `"team":"web"`)
+	_, err = crane.Digest(repo + ":1")
+	require.Error(t, err)
+
+	promoted := call("promote --ref=" + pushed + " --tag=" + repo + ":stable")
+	digest, err := crane.Digest(repo + ":stable")
+	require.NoError(t, err)
+	assert.Equal(t, repo+"@"+digest, pushed)
+	assert.Equal(t, repo+":stable@"+digest+"\n", promoted)
+}
+
+func TestScaffoldWritesAProjectThatPasses(t *testing.T) {
+	t.Parallel()
+	p := daggerProject(t, "-- Dockerfile --\nFROM scratch\nCOPY note /\n-- note --\ntheir note\n")
+
+	p.exits(0, p.inWorkspace("-y", "call", "scaffold"))
+	assert.FileExists(t, p.path("layerproof.yaml"))
+	assert.Regexp(t, `(?s)  pass .*PASS .*checks passed`, p.exits(0, p.inWorkspace("call", "--unfold", "check")).stdout)
 }

@@ -24,6 +24,7 @@ type GivenImage struct {
 	// ContractName is the name of a contract that was given as a file.
 	ContractName string
 	Prune        bool
+	Layers       string
 }
 
 // Check refuses an image that cannot join the earlier ones.
@@ -64,6 +65,7 @@ func ProjectFile(images []GivenImage) (string, error) {
 		Target     string `yaml:"target,omitempty"`
 		Contract   string `yaml:"contract,omitempty"`
 		Prune      bool   `yaml:"prune,omitempty"`
+		Layers     string `yaml:"layers,omitempty"`
 	}
 
 	entries := map[string]entry{}
@@ -74,6 +76,7 @@ func ProjectFile(images []GivenImage) (string, error) {
 			Target:     g.Target,
 			Contract:   g.Contract(),
 			Prune:      g.Prune,
+			Layers:     g.Layers,
 		}
 	}
 

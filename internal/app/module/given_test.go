@@ -30,7 +30,7 @@ func folderOf(t *testing.T, files map[string]string) string {
 
 func TestGivenImagesMakeAProject(t *testing.T) {
 	// YAML would take the second name for a number, and the target for a truth value.
-	web := module.GivenImage{Name: "web", Dockerfile: "./docker/web: v2", Target: "no", ContractName: "contract.yaml"}
+	web := module.GivenImage{Name: "web", Dockerfile: "./docker/web: v2", Target: "no", ContractName: "contract.yaml", Layers: "stable"}
 	base := module.GivenImage{Name: "1.0", Dockerfile: "Dockerfile", ContractPath: "checks/base.yaml"}
 	projectFile, err := module.ProjectFile([]module.GivenImage{web, base})
 	require.NoError(t, err)

@@ -6,7 +6,9 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -115,6 +117,16 @@ func constantsOf(t *testing.T, dir string) map[string][]string {
 		}
 	}
 	return values
+}
+
+// An engine that was built locally writes its own, newer Go there, which a released one refuses.
+func TestTheExampleAsksForTheGoOfTheModule(t *testing.T) {
+	goLineOf := func(dir string) string {
+		text, err := os.ReadFile(filepath.Join("../../..", dir, "go.mod"))
+		require.NoError(t, err)
+		return regexp.MustCompile(`(?m)^go .+$`).FindString(string(text))
+	}
+	assert.Equal(t, goLineOf(".dagger"), goLineOf("examples/dagger"))
 }
 
 func TestTheModuleUsesNothingThatDagger1Lacks(t *testing.T) {

@@ -25,13 +25,14 @@ var advice = strings.NewReplacer(
 	"give --var ", "give --vars ",
 	"give --ca-bundle none", "leave --ca-bundle out",
 	"give --ssh default", "give --ssh $SSH_AUTH_SOCK",
-	"`layerproof init`", "`dagger call init export --path layerproof.yaml`",
+	"; give the values with --annotation", "; give them with `with-checkout`",
+	"`layerproof init`", "`dagger call scaffold`",
 	"`layerproof pin`", "`dagger call lock --create`",
 	"`layerproof pin ", "`dagger call lock ",
 	"`layerproof check`", "`dagger call verify`",
-	"`layerproof run`", "`dagger call check`",
+	"`layerproof plan`", "`dagger call plan`",
+	"`layerproof compare`", "`dagger call compare`",
 	"`layerproof publish", "`dagger call publish",
-	"`layerproof promote", "`dagger call promote",
 	"`layerproof cache clear`", "`dagger call clear-cache`",
 )
 

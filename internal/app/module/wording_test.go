@@ -2,6 +2,8 @@ package module_test
 
 import (
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -38,7 +40,7 @@ func TestTheCommandLinesAdviceBecomesDaggers(t *testing.T) {
 		want  string
 	}{
 		"no project":        {want: "--source"},
-		"a missing file":    {opts: pipeline.Options{File: "other.yaml"}, want: "`dagger call init export --path layerproof.yaml`"},
+		"a missing file":    {opts: pipeline.Options{File: "other.yaml"}, want: "`dagger call scaffold`"},
 		"a misnamed file":   {files: map[string]string{"LayerProof.yaml.txt": ""}, want: "name it with --file"},
 		"an unpinned image": {files: map[string]string{"Dockerfile": "FROM localhost:1/base:1\n"}, opts: pipeline.Options{Locked: true}, want: "`dagger call lock --create`"},
 		"an unset variable": {
@@ -88,4 +90,14 @@ func TestEveryMessageOfARunIsRewordedAndNoExcerpt(t *testing.T) {
 	assert.Equal(t, runOf(reworded), run)
 
 	assert.NotPanics(t, func() { wording.Document((*report.Run)(nil)) })
+}
+
+func TestAFoldedReportNamesDaggersFlag(t *testing.T) {
+	passing := report.Check{Name: "absent /tmp", Status: report.Pass}
+	run := &report.Run{Images: []report.Image{{Name: "web", Status: report.Pass, Contract: "c.yaml", Checks: slices.Repeat([]report.Check{passing}, 20)}}}
+
+	folded := module.Writer{}.Text(run)
+	assert.Contains(t, folded, "--unfold shows")
+	assert.NotContains(t, folded, "--verbose")
+	assert.Equal(t, 20, strings.Count(module.Writer{Unfold: true}.Text(run), passing.Name))
 }
