@@ -121,12 +121,13 @@ func (p *project) must(program string, args ...string) string {
 	return o.stdout
 }
 
-var constructorFlags = strings.Fields("--file --platform --replace --build-arg --label --tag --caches --compression --locked --rebuild --keep-failed --allow --ca-bundle --ssh --registry-config --proxy")
+var constructorFlags = strings.Fields("--file --platform --replace --build-arg --label --tag --caches --compression --locked --rebuild --keep-failed --allow --ca-bundle --ssh --registry-config --proxy " +
+	"--since --baseline --annotation --source-annotations --buildkitd-config --unfold")
 
 // call runs a Dagger function. Flags are written as --name=value, and those of the constructor may stand anywhere.
 func (p *project) call(function string, args ...string) outcome {
 	p.t.Helper()
-	head, chain, tail := []string{"--silent", "--mod", repository, "call", "--source=."}, []string{}, []string{function}
+	head, chain, tail := []string{"--silent", "-m", repository, "call", "--source=."}, []string{}, []string{function}
 	for _, s := range p.servers {
 		for _, address := range []string{s.address, s.inside()} {
 			chain = append(chain, "with-service", "--address="+address, "--service=tcp://"+s.address)
