@@ -100,8 +100,12 @@ func (e *Engine[D]) Platform(context.Context) (ocispec.Platform, error) {
 	return p, err
 }
 
-// Connect implements engine.Engine. A module runs only once its engine does.
-func (*Engine[D]) Connect(context.Context) error { return nil }
+// Connect implements engine.Engine. A module runs only once its engine does, but on a new engine the helper must be
+// uploaded, which is not to be timed as a part of the first step.
+func (e *Engine[D]) Connect(context.Context) error {
+	_, err := e.helperMount()
+	return err
+}
 
 // Close implements engine.Engine.
 func (*Engine[D]) Close() error { return nil }

@@ -82,6 +82,12 @@ func (p daggerProject) checkSource() sample {
 	return p.run("--mod", p.bench.repository, "call", "--source=.", "check")
 }
 
+// idle is the least that any call of the module takes: Dagger loads it, and calls its constructor and one function.
+// The prefix keeps that function out of the cache.
+func (p daggerProject) idle() sample {
+	return p.run("--mod", p.bench.repository, "call", "render", "--report=../report.json", "--prefix="+rand.Text())
+}
+
 func (p daggerProject) dockerBuild() sample {
 	return p.run("--no-mod", "-c", "host | directory . | docker-build | sync")
 }
@@ -91,6 +97,7 @@ func (b *bench) daggerWarm() {
 	tiny := daggerProject{b, "tiny", smallBase + "COPY . /app\n"}
 	write(tiny.dir+"/.dockerignore", ".git\n")
 	tiny.create()
+	write("report.json", string(tiny.run("--mod", b.repository, "call", "check", "--format=json").stdout))
 
 	cluttered := daggerProject{b, "cluttered", tiny.base}
 	cluttered.addIgnoredFiles()
@@ -99,6 +106,7 @@ func (b *bench) daggerWarm() {
 	sides := []func() sample{
 		tiny.check, tiny.checkSource, tiny.dockerBuild,
 		cluttered.check, cluttered.checkSource, cluttered.dockerBuild,
+		tiny.idle,
 	}
 	inTurn(1, sides...)
 
@@ -111,6 +119,7 @@ func (b *bench) daggerWarm() {
 
 	b.row("a tiny project, warm, beside dockerBuild", "s", ours, theirs, 2.5)
 	b.row("  with --source", "s", withSource, theirs, 2.5)
+	b.row("  a call that only prints a stored report", "s", medians[6], theirs, noTarget)
 	b.row("with 30,000 ignored files, beside without", "s", medians[3], ours, max(1.3, 1+theirExtra/ours))
 	b.row("  with --source", "s", medians[4], withSource, max(1.3, 1+theirExtra/withSource))
 	b.row("  dockerBuild", "s", medians[5], theirs, noTarget)
