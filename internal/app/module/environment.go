@@ -17,7 +17,6 @@ import (
 	"github.com/docker/cli/cli/config"
 	"github.com/docker/cli/cli/config/configfile"
 	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/moby/buildkit/solver/pb"
 
 	"github.com/layerproof/layerproof/internal/build/workspace"
@@ -25,6 +24,7 @@ import (
 	"github.com/layerproof/layerproof/internal/image/blobcache"
 	"github.com/layerproof/layerproof/internal/ondemand"
 	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/publish/registry"
 	"github.com/layerproof/layerproof/report"
 )
 
@@ -127,24 +127,22 @@ func (a Arguments) transport() (http.RoundTripper, error) {
 type keychain struct{ file *configfile.ConfigFile }
 
 func (k keychain) Resolve(r authn.Resource) (authn.Authenticator, error) {
-	for key, auth := range k.file.AuthConfigs {
-		host := hostOf(key)
-		if parsed, err := name.NewRegistry(host); err != nil || parsed.RegistryStr() != r.RegistryStr() {
-			continue
-		}
-
-		found := authn.AuthConfig{
-			Username:      auth.Username,
-			Password:      auth.Password,
-			IdentityToken: auth.IdentityToken,
-			RegistryToken: auth.RegistryToken,
-		}
-		if found == (authn.AuthConfig{}) {
-			return nil, fmt.Errorf("--registry-config leaves %s to a credential helper, which cannot run inside Dagger; give a config whose `auths` has the credentials", host)
-		}
-		return authn.FromConfig(found), nil
+	key, listed := registry.AuthKey(k.file.AuthConfigs, r.RegistryStr())
+	if !listed {
+		return authn.Anonymous, nil
 	}
-	return authn.Anonymous, nil
+
+	auth := k.file.AuthConfigs[key]
+	found := authn.AuthConfig{
+		Username:      auth.Username,
+		Password:      auth.Password,
+		IdentityToken: auth.IdentityToken,
+		RegistryToken: auth.RegistryToken,
+	}
+	if found == (authn.AuthConfig{}) {
+		return nil, fmt.Errorf("--registry-config leaves %s to a credential helper, which cannot run inside Dagger; give a config whose `auths` has the credentials", r.RegistryStr())
+	}
+	return authn.FromConfig(found), nil
 }
 
 // hostOf takes a key of `auths`, which may be a whole URL.
