@@ -84,14 +84,16 @@ func TestProjectsWithoutANameDoNotShareCacheVolumes(t *testing.T) {
 	const fills = `
 -- Dockerfile --
 FROM BUSYBOX
-RUN echo NONCE && test -z "$(ls -A "$npm_config_cache")" && echo mine > "$npm_config_cache/file"
+RUN echo NONCE && cd "${npm_config_cache%/*}" && if [ -e file ]; then echo shared; fi > /found && echo mine > file
 `
 	first, second := daggerProject(t, fills), daggerProject(t, fills)
 	first.check()
-	second.check()
+	second.run(0)
+	assert.Empty(t, second.file("app", "/found"))
 	second.exits(0, second.call("discard-caches"))
 
-	first.put("Dockerfile", first.words.Replace("FROM BUSYBOX\nRUN echo NONCE && grep mine \"$npm_config_cache/file\"\n"))
+	// The first project still has its own, even after an edit.
+	first.put("Dockerfile", first.words.Replace("FROM BUSYBOX\nRUN echo NONCE && grep mine \"${npm_config_cache%/*}/file\"\n"))
 	first.check()
 }
 
