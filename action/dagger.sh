@@ -35,6 +35,16 @@ for i in "${!secret_ids[@]}"; do
   with_secrets+=(with-secret --name="${secret_ids[i]}" --value="file://$private/$i")
 done
 
+# The module never runs git, so it is told what provenance says of the checkout. A remote's URL may hold a password.
+with_checkout=()
+if commit=$(git -C "$INPUT_SOURCE" rev-parse --verify --quiet HEAD 2> /dev/null); then
+  repository=$(git -C "$INPUT_SOURCE" config remote.origin.url | sed -E 's|://[^/]*@|://|') || true
+  dirty=false
+  if [ -n "$(git -C "$INPUT_SOURCE" status --porcelain)" ]; then dirty=true; fi
+
+  with_checkout=(with-checkout --commit="$commit" --repository="$repository" --dirty="$dirty")
+fi
+
 image_flags=()
 add_flags image_flags --images < <(lines "$INPUT_IMAGES")
 
@@ -52,7 +62,7 @@ restore_caches() {
 }
 
 build() {
-  call "${run_flags[@]}" "${with_secrets[@]}" report "${image_flags[@]}" export --path="$out"
+  call "${run_flags[@]}" "${with_secrets[@]}" "${with_checkout[@]}" report "${image_flags[@]}" export --path="$out"
 }
 
 save_caches() {
