@@ -133,6 +133,9 @@ func functionSurface(dir string, function *ast.FuncDecl) []string {
 		return []string{fmt.Sprint(prefix, " ", kindsOf(function.Type.Params), results)}
 	}
 
+	// To its caller every Dagger function can fail, whether or not the Go function has an error.
+	results = slices.DeleteFunc(results, func(kind string) bool { return kind == "error" })
+
 	// A Dagger function may gain arguments, so each has a line of its own.
 	lines := []string{fmt.Sprint(prefix, " ", results)}
 	for _, argument := range fieldsOf(function.Type.Params) {
