@@ -62,7 +62,9 @@ restore_caches() {
 }
 
 build() {
-  call "${run_flags[@]}" "${with_secrets[@]}" "${with_checkout[@]}" report "${image_flags[@]}" export --path="$out"
+  # The user's own flags come last, since they may end in a function such as with-service.
+  local flags=("${run_flags[@]}" "${flags[@]}")
+  call "${with_secrets[@]}" "${with_checkout[@]}" report "${image_flags[@]}" export --path="$out"
 }
 
 save_caches() {

@@ -280,3 +280,26 @@ func TestTheActionAsksCredentialHelpers(t *testing.T) {
 	assert.Equal(t, token, auths["b.invalid"].IdentityToken)
 	assert.Empty(t, auths["gone.invalid"].Password)
 }
+
+func TestTheActionPullsWithDockersLogin(t *testing.T) {
+	t.Parallel()
+	p, s := withRegistry(t, true, `
+-- Dockerfile --
+FROM REGISTRY/private:1
+`)
+	pushIndex(t, s.address+"/private:1", "private")
+	password := rand.Text()
+	s.requirePassword("ci", password)
+
+	inputs := map[string]string{"cache": "false", "labels": "a=b"}
+	if p.dagger {
+		inputs["flags"] = "with-service\n--address=" + s.address + "\n--service=tcp://" + s.address
+	}
+	g := newGitHub(p)
+	assert.NotZero(t, g.action(inputs).exit)
+
+	g.logIn(s.address, "ci", password)
+	j := g.action(inputs)
+	assert.Zero(t, j.exit, j.all())
+	assert.NotContains(t, j.all(), password)
+}

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"crypto/rand"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -69,6 +70,27 @@ func TestTheExampleWorkflow(t *testing.T) {
 	workflow = regexp.MustCompile(`(?m)^ *(sign: true|--verify-.*)\n`).ReplaceAllString(workflow, "")
 
 	runExampleWorkflow(commandLineProject(t, smallProject), workflow)
+}
+
+// The same with a key in place of the job's identity. Its last job promotes only what has the signature.
+func TestTheExampleWorkflowSignedWithAKey(t *testing.T) {
+	t.Parallel()
+	p := commandLineProject(t, smallProject)
+	key := p.withCosign()
+
+	workflow := read(t, repository, "examples/release.yml")
+	for pattern, text := range map[string]string{
+		`sign: true`:           "sign: " + key + ".key",
+		`--require-contract`:   `"--require-contract\n--no-transparency-log"`,
+		`--verify-identity=.*`: "--verify-key=" + key + ".pub",
+		`--verify-issuer=.*`:   "--no-transparency-log",
+	} {
+		require.Regexp(t, pattern, workflow)
+		workflow = regexp.MustCompile(pattern).ReplaceAllLiteralString(workflow, text)
+	}
+
+	release := runExampleWorkflow(p, workflow)
+	p.must(filepath.Join(*registryTools, "cosign"), "verify", "--key="+key+".pub", "--insecure-ignore-tlog", release)
 }
 
 // runExampleWorkflow takes a change from its pull request to its release, and gives the reference that users pull.

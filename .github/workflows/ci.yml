@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        command: [.ci/run, make test-long, make test-race, make test-images, make test-caches]
+        command: [.ci/run, make test-long, make test-race, make test-images, make test-caches, make test-docker, make test-registries]
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     steps:
