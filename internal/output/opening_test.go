@@ -170,6 +170,24 @@ func TestVerboseUnfolds(t *testing.T) {
 	}
 }
 
+func TestQuickStepsAreFoldedOnlyInACrowd(t *testing.T) {
+	run := func(count int) *report.Run {
+		var steps []report.Step
+		for line := 1; line <= count; line++ {
+			instruction := fmt.Sprintf("ADD --chmod=0755 --chown=sandbox:sandbox https://downloads.example/tools/releases/tool-%d.tgz /opt/", line)
+			steps = append(steps, report.Step{Line: line, Instruction: instruction, Status: report.Ran, Seconds: new(0.5), Bytes: new(int64(10))})
+		}
+		steps[9].Seconds = new(30.0)
+		return &report.Run{Images: []report.Image{{Steps: steps}}}
+	}
+
+	few := write(t, "text", run(20))
+	for line := 1; line <= 20; line++ {
+		assert.Regexp(t, fmt.Sprintf(`%d  ran .* ADD .*/tool-%[1]d.tgz`, line), few)
+	}
+	assert.Regexp(t, `1-9 +ran +4.50 s +90 B +9 quick steps\n +10 +ran +30.0 s .*\n +11-200 .* 190 quick steps\n`, write(t, "text", run(200)))
+}
+
 func TestAPlanPredicts(t *testing.T) {
 	plan := &report.Plan{Project: "shop", Engine: "buildkit", Causes: []report.Cause{wideCopy}, Images: []report.PlannedImage{{
 		Name: "web", Platform: "linux/amd64", Dockerfile: "Dockerfile",

@@ -32,7 +32,12 @@ type Place struct {
 	Line string
 }
 
-func (p Place) String() string { return strings.TrimSpace(p.Image + " " + p.Line) }
+func (p Place) String() string {
+	if strings.HasPrefix(p.Line, p.Image+"/") { // web/Dockerfile says whose it is
+		return p.Line
+	}
+	return strings.TrimSpace(p.Image + " " + p.Line)
+}
 
 // Update is that of one image.
 type Update struct {

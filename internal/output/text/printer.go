@@ -22,6 +22,8 @@ type printer struct {
 	out     *bufio.Writer
 	colour  bool
 	verbose bool
+	// crowded is set for a run in which so many steps did work that the quick ones are folded too.
+	crowded bool
 	cuts    phrase.Cuts
 
 	// What the footnotes must explain: something was folded, or a step's time was marked.

@@ -12,6 +12,8 @@ import (
 )
 
 func (p *printer) run(r *report.Run) {
+	p.crowded = isCrowded(r)
+
 	p.opening(r)
 	for _, img := range r.Images {
 		p.image(img)

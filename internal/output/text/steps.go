@@ -9,11 +9,35 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
-// steps prints a row for each step that did work, and one for each stretch of steps that did none.
+// A run is crowded if more steps than this ran. A step is then folded if it is below both of the other limits.
+const (
+	crowd        = 100
+	quickSeconds = 1
+	quickBytes   = 1_000_000
+)
+
+func isCrowded(r *report.Run) bool {
+	ran := 0
+	for _, img := range r.Images {
+		for _, s := range img.Steps {
+			if s.Status == report.Ran {
+				ran++
+			}
+		}
+	}
+	return ran > crowd
+}
+
+func isQuick(s report.Step) bool {
+	isSmall := s.Bytes == nil || *s.Bytes < quickBytes
+	return s.Status == report.Ran && s.Seconds != nil && *s.Seconds < quickSeconds && isSmall && phrase.IsRoutine(s.Why)
+}
+
+// steps prints a row for each step that did work, and one for each stretch of steps that did little or none.
 func (p *printer) steps(steps []report.Step) {
 	rows := [][]string{{"line", "status", "time", "added", steps[0].File}}
 	idle := func(s report.Step) string {
-		if s.Status == report.Cached || s.Status == report.Stopped && s.Start == nil {
+		if s.Status == report.Cached || s.Status == report.Stopped && s.Start == nil || p.crowded && isQuick(s) {
 			return string(s.Status)
 		}
 		return ""
@@ -22,8 +46,7 @@ func (p *printer) steps(steps []report.Step) {
 	for _, stretch := range stretches(steps, idle, p.verbose) {
 		s := stretch[0]
 		if len(stretch) > 1 {
-			lines := lineRange(s.Line, stretch[len(stretch)-1].Line)
-			rows = append(rows, []string{lines, string(s.Status), "-", phrase.Bytes(addedBy(stretch)), units.Count(len(stretch), "step")})
+			rows = append(rows, foldedRow(stretch))
 			p.folded = true
 			continue
 		}
@@ -87,15 +110,24 @@ func stretches[S any](steps []S, key func(S) string, unfolded bool) [][]S {
 
 func lineRange(first, last int) string { return fmt.Sprintf("%d-%d", first, last) }
 
-// addedBy is nil if none of the steps ships.
-func addedBy(steps []report.Step) *int64 {
-	var sum int64
-	var total *int64
+func foldedRow(steps []report.Step) []string {
+	var seconds float64
+	var bytes int64
+	added := "-" // unless one of them ships
 	for _, s := range steps {
+		if s.Seconds != nil {
+			seconds += *s.Seconds
+		}
 		if s.Bytes != nil {
-			sum += *s.Bytes
-			total = &sum
+			bytes += *s.Bytes
+			added = units.Bytes(bytes)
 		}
 	}
-	return total
+
+	first := steps[0]
+	lines := lineRange(first.Line, steps[len(steps)-1].Line)
+	if first.Status == report.Ran {
+		return []string{lines, string(first.Status), units.Seconds(seconds), added, units.Count(len(steps), "quick step")}
+	}
+	return []string{lines, string(first.Status), "-", added, units.Count(len(steps), "step")}
 }
