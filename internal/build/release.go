@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	imagename "github.com/google/go-containerregistry/pkg/name"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/layerproof/layerproof/internal/build/workspace"
@@ -63,7 +64,11 @@ func (p *Project) publishedRelease(ctx context.Context, t *Target) (*update.Rele
 	for _, tag := range t.Spec.Publish {
 		refs = append(refs, string(tag))
 	}
-	refs = append(refs, p.tags[t.Name]...)
+	for _, tag := range p.tags[t.Name] {
+		if namesRegistry(tag) {
+			refs = append(refs, tag)
+		}
+	}
 	if len(refs) == 0 {
 		return nil, nil
 	}
@@ -93,6 +98,13 @@ func (p *Project) publishedRelease(ctx context.Context, t *Target) (*update.Rele
 		}
 	}
 	return nil, contract.NoRelease("the repository of " + refs[0] + " is still empty, so this is the first release")
+}
+
+// namesRegistry tells a --tag that is for publishing from one such as web:dev, which only names the archive. To look
+// that up would ask Docker Hub, and might find a stranger's image.
+func namesRegistry(tag string) bool {
+	parsed, err := imagename.NewTag(tag, imagename.WithDefaultRegistry(""))
+	return err == nil && parsed.RegistryStr() != ""
 }
 
 // openRelease reads an IMAGE's manifest and config for a platform.
