@@ -20,7 +20,7 @@ var (
 
 	// figure matches what differs from one run or machine to the next: a digest, the platform, a time, a size, a count
 	// of paths, and the padding of the columns that hold them. A size of 0 B is a fact, and has to be met.
-	figure = regexp.MustCompile(`sha256:\w+|linux/\w+|[\d.]+ s\b|[1-9][\d.]* [kMG]?B\b|[\d,]+ paths| {2,}`)
+	figure = regexp.MustCompile(`sha256:\w+|linux/\w+|[\d.]+ s\b\*?|[1-9][\d.]* [kMG]?B\b|[\d,]+ paths| {2,}`)
 )
 
 // Each page is one session in an empty folder. A block with file=NAME is written there. In a console block each "$ " line
