@@ -29,7 +29,7 @@ type call struct {
 	dir  string
 	opts pipeline.Options
 	// writing says how a result is printed.
-	writing output.Options
+	writing module.Writer
 
 	spans   spans.Tracer
 	runtime *runtime
