@@ -55,7 +55,7 @@ func Measure(ctx context.Context, img *image.Image, since Release) (*report.Upda
 	result.Unchanged = sum(parts).unchangedIf(known)
 	result.Lines = byLine(parts, known)
 
-	owners, err := img.Owners(ctx)
+	owners, err := img.OwnersAbove(ctx, untouchedBase(img, fetched))
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +85,16 @@ func Fetched(img, old *oci.Image) []int {
 // Lines says which instructions wrote some layers, largest part first. It reads no layer.
 func Lines(img *image.Image, layers []int) []report.UpdateLine {
 	return byLine(shareOut(img, layers), false)
+}
+
+// untouchedBase counts the first layers whose packages cannot be in the update, and whose lists of files are then not
+// worth reading. A stable layer may hold the list of a package whose files are in another.
+func untouchedBase(img *image.Image, fetched []int) int {
+	count := 0
+	for count < fetched[0] && !img.Regrouped(count) {
+		count++
+	}
+	return count
 }
 
 // chainBytes follows Docker's classic store. That knows a layer by its diff ID and those of all the layers beneath it,

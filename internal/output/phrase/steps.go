@@ -80,6 +80,7 @@ func Instructions(document any) []string {
 		addLayers(d.Layers)
 		addUpdate(d.Update)
 	case *report.Prune:
+		addLayers(d.Layers)
 		addUpdate(d.Update)
 	}
 	return all

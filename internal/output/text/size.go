@@ -111,5 +111,6 @@ func (p *printer) prune(r *report.Prune) {
 	p.line("  after:  %s", phrase.Sizes(r.After))
 	p.update(r.Update)
 	p.pruned(r.Pruned)
+	p.layers(r.Layers)
 	p.line("wrote %s in the output folder (%s)", r.Archive, r.Digest)
 }
