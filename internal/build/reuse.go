@@ -45,6 +45,11 @@ func (p *Project) inputsOf(ctx context.Context, t *Target) (map[string]string, e
 		inputs["setting compression"] = string(p.compression)
 		inputs["setting caches"] = t.Spec.Caches.Describe(t.Draft.Stages, p.opts.NoCaches)
 
+		// An image without stable layers keeps the fingerprint that it was published with.
+		if layers := p.layersSetting(ctx, t); layers != "" {
+			inputs["setting layers"] = layers
+		}
+
 		// The values of --source-annotations are no input, or every commit would build the base again. A reused base goes on
 		// naming the commit that it was built from.
 		if p.opts.SourceAnnotations {
