@@ -251,7 +251,7 @@ func TestTheEngineInDocker(t *testing.T) {
 		}
 
 		assert.Contains(t, u.layerproof(0, "run good").stderr, "whose built-in builder is older than")
-		u.put("plain/Dockerfile", read(t, u.path("Dockerfile")))
+		u.put("plain/Dockerfile", strings.Replace(read(t, u.path("Dockerfile")), "RUN", "RUN --network=none", 1)) // this Docker has no bridge
 		forced := u.layerproof(0, "run -f plain --engine=docker-builtin -o builtin")
 		assert.Contains(t, forced.stderr, "engine: the built-in builder of Docker")
 		assert.Contains(t, forced.stderr, "warning: Docker's built-in builder is older than")

@@ -77,6 +77,10 @@ func (e *Engine) connectRemote(ctx context.Context) (string, error) {
 }
 
 func (e *Engine) connectPrivate(ctx context.Context) (string, error) {
+	if err := CheckPrivate(); err != nil {
+		return "", fmt.Errorf("--engine private: %w; `layerproof doctor` lists the other engines", err)
+	}
+
 	dir := e.opts.PrivateDir
 	daemon, err := startDaemon(ctx, dir, e.opts.ConfigFile, func() {
 		e.opts.Notify("waiting for another run, which is using the private buildkitd")

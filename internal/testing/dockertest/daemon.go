@@ -59,7 +59,7 @@ func StartWith(t *testing.T, opts Options) *Daemon {
 // launcher runs in mount and PID namespaces of its own, with the daemon's folder and its root, if any, as arguments.
 //
 // A /run of its own keeps dockerd from finding the machine's containerd, and a network of its own from removing the
-// machine's bridge. containerd stays in the tests' network, and containers inherit "host" from there.
+// machine's bridge. containerd stays in the tests' network, which is what "host" then means for a container.
 const launcher = `
 dir=$1 root=$2
 if [ -n "$root" ]; then
@@ -74,6 +74,8 @@ if [ -n "$root" ]; then
 fi
 
 mount -t tmpfs tmpfs /run
+touch /run/tests-network
+mount --bind /proc/self/ns/net /run/tests-network
 containerd --config "$dir/containerd.toml" --root "$dir/containerd" &
 until [ -S /run/containerd/containerd.sock ]; do sleep 0.05; done
 
@@ -82,9 +84,11 @@ exec unshare --net dockerd --config-file "$dir/daemon.json" --host "unix://$dir/
   --iptables=false --bridge=none --ip-forward=false --ip-masq=false --shutdown-timeout=1
 `
 
-// modestRunc stands before runc on PATH. For a privileged container, Docker 20.10 asks for every capability, and so fails
-// on a machine whose root lacks one. This leaves those out of the request, as later versions of Docker do.
-const modestRunc = `#!/bin/sh
+// runcWrapper stands before runc on PATH, and changes two things in what Docker asks of it.
+//
+// For the network "host", Docker names its own, where we want that of the tests. And for a privileged container, Docker
+// 20.10 asks for every capability, and so fails on a machine whose root lacks one. Those are left out, as in later versions.
+const runcWrapper = `#!/bin/sh
 for argument; do
   case ${previous:-} in
     --bundle) request=$argument/config.json ;;
@@ -94,6 +98,7 @@ for argument; do
 done
 
 if [ -n "${request:-}" ]; then
+  sed -i 's|"[^"]*/netns/default"|"/run/tests-network"|' "$request"
   held=$(setpriv --dump | sed -n 's/^Capability bounding set: //p' | tr , '\n')
   for lacking in $(setpriv --list-caps | grep -vxF "$held"); do sed -i "s/,\"CAP_$lacking\"//gI" "$request"; done
 fi
@@ -135,7 +140,7 @@ func (d *Daemon) start(ctx context.Context, root string) error {
 		os.Chmod(d.dir, 0o711),
 		os.WriteFile(filepath.Join(d.dir, "daemon.json"), []byte(config), 0o600),
 		os.WriteFile(filepath.Join(d.dir, "containerd.toml"), []byte(containerdConfig), 0o600),
-		os.WriteFile(filepath.Join(d.dir, "runc"), []byte(modestRunc), 0o700),
+		os.WriteFile(filepath.Join(d.dir, "runc"), []byte(runcWrapper), 0o700),
 	)
 	if err != nil {
 		return err
