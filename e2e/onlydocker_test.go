@@ -244,6 +244,25 @@ func TestTheEngineInDocker(t *testing.T) {
 		assert.Len(t, regexp.MustCompile(`(?m)^\d+$`).FindAllString(read(t, u.path("out/logs/app.log")), -1), 500000)
 	})
 
+	u.step("the daemons that we start get the config", func(t *testing.T, u dockerUser) {
+		u.put("buildkitd.toml", fmt.Sprintf("[worker.oci]\nplatforms = ['linux/%s', 'linux/s390x']\n", native))
+		const configured = "doctor --buildkitd-config=buildkitd.toml"
+
+		assert.Contains(t, u.layerproof(0, configured).stdout, "runs programs for "+native+", s390x")
+		root := u.with("LAYERPROOF_CACHE=" + t.TempDir())
+		assert.Contains(t, root.must("layerproof", strings.Fields(configured+" --engine=private")...), "runs programs for "+native+", s390x")
+
+		u.put("buildkitd.toml", "[worker.oci]\nenabled = false\n")
+		assert.Regexp(t, "BuildKit did not start in Docker: .*worker", u.layerproof(1, configured).stdout)
+	})
+
+	u.step("the host's network, and a layer cache in a folder", func(t *testing.T, u dockerUser) {
+		u.put("fetches/Dockerfile", u.words.Replace("FROM scratch\nADD --keep-git-dir http://WORLD/git/repo.git#main /repo\n"))
+		u.layerproof(2, "run -f fetches")
+		u.layerproof(0, "run -f fetches --buildkit-network=host --cache-to type=local,dest=layers")
+		assert.FileExists(t, u.path("layers/index.json"))
+	})
+
 	u.step("the built-in builder", func(t *testing.T, u dockerUser) {
 		if !hasContainerdStore() {
 			assert.Contains(t, u.layerproof(2, "run good --engine=docker-builtin").stderr, "classic image store")

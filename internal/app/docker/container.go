@@ -138,14 +138,14 @@ func answers(ctx context.Context, api client.APIClient, name string) bool {
 }
 
 func containerFault(ctx context.Context, api client.APIClient, name, what string) error {
-	var lastLine strings.Builder
-	if log, err := api.ContainerLogs(ctx, name, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Tail: "1"}); err == nil {
-		_, _ = stdcopy.StdCopy(&lastLine, &lastLine, log) // the message stands without it
-		log.Close()
+	var log strings.Builder
+	if stream, err := api.ContainerLogs(ctx, name, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Tail: "1000"}); err == nil {
+		_, _ = stdcopy.StdCopy(&log, &log, stream) // the message stands without it
+		stream.Close()
 	}
 
 	return fmt.Errorf("BuildKit %s in Docker: %.300s\nIts log is in `docker logs %s`. If this keeps happening, `layerproof cache clear --engine docker` removes the container and its state",
-		what, strings.TrimSpace(lastLine.String()), name)
+		what, buildkit.ExitReasonIn(log.String()), name)
 }
 
 // RemoveContainers implements buildkit.Docker.

@@ -33,6 +33,7 @@ func (w *Workspace) newBuildKit() (*buildkit.Engine, error) {
 		TLSDir:     w.Options.TLSDir,
 		PrivateDir: w.Env.DaemonDir,
 		Docker:     w.Env.Docker,
+		ConfigFile: w.Env.Path(w.Options.BuildKitConfig),
 		SSH:        w.Options.SSH,
 		CacheFrom:  w.Options.CacheFrom,
 		CacheTo:    w.Options.CacheTo,

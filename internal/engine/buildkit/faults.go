@@ -61,17 +61,21 @@ func privateFault(dir, what, cause string) error {
 		what, cause, daemonLog(dir))
 }
 
-// exitReason gives the line of the daemon's log that says why it ended.
+// exitReason gives the line of the private daemon's log that says why it ended.
 func exitReason(dir string) string {
 	log, _ := os.ReadFile(daemonLog(dir)) // the message stands without it
-	lines := strings.Split(strings.TrimSpace(string(log)), "\n")
+	return ExitReasonIn(string(log))
+}
 
-	// A crash ends in a stack trace, whose first line is the cause.
-	crash := slices.IndexFunc(lines, func(line string) bool {
-		return strings.HasPrefix(line, "panic:") || strings.HasPrefix(line, "fatal error:")
-	})
-	if crash >= 0 {
-		return lines[crash]
+// ExitReasonIn gives the line of a daemon's log that says why it ended.
+func ExitReasonIn(log string) string {
+	lines := strings.Split(strings.TrimSpace(log), "\n")
+
+	// A crash and an error both end in a stack trace, whose first line is the cause.
+	for _, line := range slices.Backward(lines) {
+		if strings.HasPrefix(line, "panic:") || strings.HasPrefix(line, "fatal error:") || strings.HasPrefix(line, "buildkitd:") {
+			return line
+		}
 	}
 	return lines[len(lines)-1]
 }
