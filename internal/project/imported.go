@@ -65,12 +65,27 @@ func NameFor(text string) string {
 	return strings.TrimPrefix(name+"-app", "-")
 }
 
-// importBuild gives the image of a build. If the project file has an entry for it, that entry's keys outrank the build's.
-func (l Loader) importBuild(p *Project, b buildfile.Build, relative func(string) string) (*Image, error) {
-	name := NameFor(b.Name)
-	img := p.Image(name)
+// importer makes images of the builds of one entry of `import`.
+type importer struct {
+	loader   Loader
+	project  *Project
+	entry    Import
+	relative func(path string) string
+}
+
+func (i importer) imageName(build string) string {
+	if i.entry.Prefix == "" {
+		return NameFor(build)
+	}
+	return NameFor(i.entry.Prefix + "-" + NameFor(build))
+}
+
+// image gives the image of a build. If the project file has an entry for it, that entry's keys outrank the build's.
+func (i importer) image(b buildfile.Build) (*Image, error) {
+	name := i.imageName(b.Name)
+	img := i.project.Image(name)
 	if img == nil || img.IsImported() {
-		img = &Image{Name: name, Line: p.Import[0].line}
+		img = &Image{Name: name, Line: i.entry.line}
 	}
 
 	img.Imported = Imported{File: b.File, LocalTag: b.LocalTag, Annotations: b.Annotations, SSH: b.SSH, Network: b.Network}
@@ -85,8 +100,8 @@ func (l Loader) importBuild(p *Project, b buildfile.Build, relative func(string)
 	img.Secrets = overlay(secrets, img.Secrets)
 
 	var mistakes problem.List
-	mistakes.Add(l.importPaths(img, b, relative))
-	mistakes.Add(l.importContexts(img, b, relative))
+	mistakes.Add(i.importPaths(img, b))
+	mistakes.Add(i.importContexts(img, b))
 	mistakes.Add(importPlatforms(img, b))
 	mistakes.Add(importTags(img, b))
 	return img, mistakes.Err()
@@ -100,12 +115,12 @@ func overlay[V any](below, above map[string]V) map[string]V {
 }
 
 // importPaths leaves the image without a Dockerfile if a path is wrong, so that no later stage reports it again.
-func (l Loader) importPaths(img *Image, b buildfile.Build, relative func(string) string) error {
+func (i importer) importPaths(img *Image, b buildfile.Build) error {
 	if img.Context.Line == 0 && b.Context != "" {
-		if err := l.statKind(b.Context, true); err != nil {
-			return b.Errorf("the context %q %v", relative(b.Context), err)
+		if err := i.loader.statKind(b.Context, true); err != nil {
+			return b.Errorf("the context %q %v", i.relative(b.Context), err)
 		}
-		img.Context.Value = relative(b.Context)
+		img.Context.Value = i.relative(b.Context)
 	}
 
 	switch {
@@ -115,15 +130,15 @@ func (l Loader) importPaths(img *Image, b buildfile.Build, relative func(string)
 		img.Imported.Inline = b.Inline
 		img.Dockerfile.Value = b.File + "#" + b.Name
 	case b.Dockerfile != "":
-		if err := l.statKind(b.Dockerfile, false); err != nil {
-			return b.Errorf("the Dockerfile %q %v", relative(b.Dockerfile), err)
+		if err := i.loader.statKind(b.Dockerfile, false); err != nil {
+			return b.Errorf("the Dockerfile %q %v", i.relative(b.Dockerfile), err)
 		}
-		img.Dockerfile.Value = relative(b.Dockerfile)
+		img.Dockerfile.Value = i.relative(b.Dockerfile)
 	}
 	return nil
 }
 
-func (l Loader) importContexts(img *Image, b buildfile.Build, relative func(string) string) error {
+func (i importer) importContexts(img *Image, b buildfile.Build) error {
 	var mistakes problem.List
 	img.Imported.Contexts = map[string]NamedContext{}
 
@@ -133,14 +148,14 @@ func (l Loader) importContexts(img *Image, b buildfile.Build, relative func(stri
 
 		switch {
 		case given.Build != "":
-			context.Image = NameFor(given.Build)
+			context.Image = i.imageName(given.Build)
 		case given.Folder != "":
-			if err := l.statKind(given.Folder, true); err != nil {
-				mistakes.Add(b.Errorf("the context %s, %q, %v", name, relative(given.Folder), err))
+			if err := i.loader.statKind(given.Folder, true); err != nil {
+				mistakes.Add(b.Errorf("the context %s, %q, %v", name, i.relative(given.Folder), err))
 			}
 		case given.Layout != "":
-			if path, _, _ := oci.SplitLocal(given.Layout); !l.InDagger && !oci.IsLayout(path) {
-				mistakes.Add(b.Errorf("the context %s, %q, is no OCI folder; write it as oci-layout://FOLDER or oci-layout://FOLDER:TAG", name, relative(given.Layout)))
+			if path, _, _ := oci.SplitLocal(given.Layout); !i.loader.InDagger && !oci.IsLayout(path) {
+				mistakes.Add(b.Errorf("the context %s, %q, is no OCI folder; write it as oci-layout://FOLDER or oci-layout://FOLDER:TAG", name, i.relative(given.Layout)))
 			}
 		default:
 			if _, err := reference.ParseNormalizedNamed(given.Ref); err != nil {

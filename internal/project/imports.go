@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -26,6 +27,7 @@ type ImportKeys struct {
 	Files   []string `yaml:"files,required" doc:"Compose or bake files, as Docker's -f takes them: a later one overrides an earlier one."`
 	Dir     string   `yaml:"dir" doc:"The folder that paths in the files start from. The default is that of the first file."`
 	Targets []string `yaml:"targets" doc:"The services, targets or groups to import. The default is what Docker builds when given none."`
+	Prefix  string   `yaml:"prefix" doc:"What the images' names start with, before a dash, where two imports have the same names."`
 }
 
 // Validate implements yamlfile.Validator.
@@ -35,6 +37,9 @@ func (k *ImportKeys) Validate() error {
 	}
 	if k.Targets != nil && len(k.Targets) == 0 {
 		return errors.New("`targets` is empty; name what to import, or remove the key")
+	}
+	if k.Prefix != "" && !ValidName(k.Prefix) {
+		return fmt.Errorf("%q cannot start an image's name; use lower-case letters and digits, joined by . _ or -", k.Prefix)
 	}
 	return nil
 }
@@ -79,8 +84,8 @@ func (l Loader) readImports(ctx context.Context, p *Project, d *yamlfile.Decoder
 	var mistakes problem.List
 	var imported images
 	complete = true
-	for _, source := range p.sources(reader) {
-		result, err := reader.Read(ctx, source)
+	for _, source := range l.sources(p) {
+		result, err := reader.Read(ctx, source.Source)
 		mistakes.Add(err)
 		p.Notes = append(p.Notes, result.Notes...)
 
@@ -91,12 +96,12 @@ func (l Loader) readImports(ctx context.Context, p *Project, d *yamlfile.Decoder
 		complete = complete && len(result.Builds) > 0
 
 		for _, b := range result.Builds {
-			img, err := l.importBuild(p, b, reader.Relative)
+			img, err := importer{loader: l, project: p, entry: source.entry, relative: reader.Relative}.image(b)
 			mistakes.Add(err)
 
 			sameName := func(other *Image) bool { return other.Name == img.Name }
 			if at := slices.IndexFunc(imported, sameName); at >= 0 {
-				mistakes.Add(b.Errorf("%s has an image called %s too; rename one, or leave one out with `targets` under `import`", imported[at].Imported.File, img.Name))
+				mistakes.Add(b.Errorf("%s has an image called %s too; give one import a `prefix`, or leave the build out with `targets`", imported[at].Imported.File, img.Name))
 				continue
 			}
 			imported = append(imported, img)
@@ -136,48 +141,50 @@ func (l Loader) checkImports(p *Project, d *yamlfile.Decoder) bool {
 	return sound
 }
 
+// source is the files that are read together, and the entry of `import` that names the first.
+type source struct {
+	buildfile.Source
+	entry Import
+}
+
 // sources groups the imported files as Docker would be given them.
-func (p *Project) sources(reader buildfile.Reader) []buildfile.Source {
-	var sources []buildfile.Source
-	var listed []*buildfile.Source // those that are made of plain names
+func (l Loader) sources(p *Project) []*source {
+	var sources []*source
 
 	for _, entry := range p.Import {
 		var files []string
 		for _, file := range entry.Files {
 			files = append(files, p.Abs(file))
 		}
-		source := buildfile.Source{Files: files, Dir: filepath.Dir(files[0]), Targets: entry.Targets}
-		if entry.Dir != "" {
-			source.Dir = p.Abs(entry.Dir)
+		if earlier := overriddenBy(files[0], sources); entry.isName && earlier != nil {
+			earlier.Files = append(earlier.Files, files[0])
+			continue
 		}
 
-		if !entry.isName {
-			sources = append(sources, source)
-		} else if earlier := overriddenBy(files[0], listed); earlier != nil {
-			earlier.Files = append(earlier.Files, files[0])
-		} else {
-			listed = append(listed, &source)
+		dir := filepath.Dir(files[0])
+		if entry.Dir != "" {
+			dir = p.Abs(entry.Dir)
 		}
+		sources = append(sources, &source{buildfile.Source{Files: files, Dir: dir, Targets: entry.Targets}, entry})
 	}
 
-	for _, source := range listed {
-		// A file that is named alone is read as Docker reads it without -f.
-		if len(source.Files) == 1 {
-			source.Files = append(source.Files, reader.Overrides(source.Files[0])...)
+	// A file that is named alone is read as Docker reads it without -f.
+	for _, s := range sources {
+		if s.entry.isName && len(s.Files) == 1 {
+			s.Files = append(s.Files, buildfile.Overrides(s.Files[0], l.fetch)...)
 		}
-		sources = append(sources, *source)
 	}
 	return sources
 }
 
 // overriddenBy finds the source that a file of a list adds to: the last of its kind. It gives nil if the file starts a
 // source of its own, as one with a usual name in another folder does.
-func overriddenBy(file string, sources []*buildfile.Source) *buildfile.Source {
-	for _, source := range slices.Backward(sources) {
-		sameKind := buildfile.IsBake(source.Files[0]) == buildfile.IsBake(file)
-		standsAlone := buildfile.HasUsualName(file) && filepath.Dir(file) != source.Dir
-		if sameKind && !standsAlone {
-			return source
+func overriddenBy(file string, sources []*source) *source {
+	for _, s := range slices.Backward(sources) {
+		sameKind := buildfile.IsBake(s.Files[0]) == buildfile.IsBake(file)
+		standsAlone := buildfile.HasUsualName(file) && filepath.Dir(file) != s.Dir
+		if s.entry.isName && sameKind && !standsAlone {
+			return s
 		}
 	}
 	return nil

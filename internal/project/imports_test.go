@@ -64,18 +64,28 @@ services:
 {"target": {"_common": {}, "cli-a": {}, "cli-b": {}, "files": {"output": ["./dist"]}, "lint": {"call": "check"}}}
 `
 	for entry, want := range map[string][]string{
-		"compose.yaml":                               {"base", "dev", "web"},
-		"{files: compose.yaml}":                      {"base", "web"},
-		"{files: compose.yaml, targets: web}":        {"base", "web"},
-		"{files: compose.yaml, targets: [tests]}":    {"tests"},
-		"[compose.yaml, api/compose.yaml]":           {"base", "dev", "web", "api"},
-		"[api/compose.yaml, bake.json]":              {"api", "cli-a", "cli-b"},
-		"{files: bake.json, targets: ['*-b', lint]}": {"cli-b"},
+		"compose.yaml":                                     {"base", "dev", "web"},
+		"{files: compose.yaml}":                            {"base", "web"},
+		"{files: compose.yaml, targets: web}":              {"base", "web"},
+		"{files: compose.yaml, targets: [tests]}":          {"tests"},
+		"[compose.yaml, api/compose.yaml]":                 {"base", "dev", "web", "api"},
+		"[compose.yaml, {files: compose.yaml, prefix: b}]": {"base", "dev", "web", "b-base", "b-web"},
+		"[api/compose.yaml, bake.json]":                    {"api", "cli-a", "cli-b"},
+		"{files: bake.json, targets: ['*-b', lint]}":       {"cli-b"},
 	} {
 		p, err := loadImports(t, project.Loader{}, "import: "+entry, files)
 		require.NoError(t, err, entry)
 		assert.Equal(t, want, p.Names(), entry)
 	}
+}
+
+func TestAPrefixHoldsForTheBasesToo(t *testing.T) {
+	p, err := loadImports(t, project.Loader{}, "import: {files: bake.json, prefix: shop}", `
+-- bake.json --
+{"target": {"base": {}, "web": {"contexts": {"parent": "target:base"}}}}
+`)
+	require.NoError(t, err)
+	assert.Equal(t, "shop-base", p.Image("shop-web").Imported.Contexts["parent:latest"].Image)
 }
 
 func TestImportsSayWhatIsUnexpected(t *testing.T) {
@@ -158,6 +168,7 @@ func TestMistakesInImports(t *testing.T) {
 		{"import: absent.yaml\nimages: {web: {prune: true}}", "", `layerproof.yaml:2: the import "absent.yaml" cannot be read: no such file or directory; paths are relative to this file`},
 		{"import: []", "", "layerproof.yaml:1: the project has no images"},
 		{"import:", "", "layerproof.yaml:2: import has no value"},
+		{"import: {files: compose.yaml, prefix: A}", compose, `layerproof.yaml:2: "A" cannot start an image's name`},
 		{"import: {files: []}", "", "layerproof.yaml:2: `files` is empty"},
 		{"import:\n  files: compose.yaml\n  target: web", compose, `layerproof.yaml:4: unknown key "target" (did you mean "targets"?)`},
 		{"import: compose.yaml\nimages: {wbe: {prune: true}}", compose, "layerproof.yaml:3: wbe has no `dockerfile`, and is not among the imported images (did you mean \"web\"?)"},

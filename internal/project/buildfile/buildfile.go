@@ -85,8 +85,8 @@ func HasUsualName(file string) bool {
 	return slices.Contains(slices.Concat(UsualNames()), filepath.Base(file))
 }
 
-// Overrides lists the files that Docker adds to a file when it finds that without -f.
-func (r Reader) Overrides(file string) []string {
+// Overrides lists the files that Docker adds to a file when it finds that without -f. It fetches each before it looks.
+func Overrides(file string, fetch func(path string)) []string {
 	if !HasUsualName(file) {
 		return nil
 	}
@@ -99,7 +99,7 @@ func (r Reader) Overrides(file string) []string {
 	var found []string
 	for _, name := range names {
 		path := filepath.Join(filepath.Dir(file), name)
-		r.Fetch(path)
+		fetch(path)
 		if _, err := os.Lstat(path); err == nil {
 			found = append(found, path)
 		}

@@ -1,156 +1,124 @@
 // Package scaffold drafts a project file and a contract for a newcomer to edit.
+//
+// Project looks through a repository, imports its Compose and bake files, and lists the Dockerfiles that those leave
+// over. It then plans each image, on empty bases, and marks each line at which only the user can tell what is meant.
 package scaffold
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
-	"maps"
-	"os"
-	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
-	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-
-	"github.com/layerproof/layerproof/internal/image/oci"
-	"github.com/layerproof/layerproof/internal/limits"
-	"github.com/layerproof/layerproof/internal/plan"
+	"github.com/layerproof/layerproof/internal/problem"
+	"github.com/layerproof/layerproof/internal/project"
 )
 
-// draftImage is an image of the project file that is being drafted. Its paths are relative to that file.
+// Options say how to draft a project file.
+type Options struct {
+	// File is the path that it will have. The images are looked for beneath its folder.
+	File string
+	// Name is that of the project. The default is its folder's.
+	Name string
+	// Contract, if set, is the contract of each image that has no contract.yaml beside its Dockerfile.
+	Contract string
+	// Loader reads the Compose and bake files.
+	Loader project.Loader
+}
+
+// Draft is a project file.
+type Draft struct {
+	Text []byte
+	// UsesContract is set if an image has the contract of the options.
+	UsesContract bool
+	// Decisions are the lines at which the user has to decide something.
+	Decisions problem.List
+}
+
+// drafter has what is known of a project while its file is drafted. Its paths are relative to dir, with slashes.
+type drafter struct {
+	opts Options
+	dir  string
+
+	tree    tree
+	imports []*draftImport
+	images  []*draftImage
+	links   []link
+}
+
+// draftImage is an image of the project file that is being drafted.
 type draftImage struct {
-	name, dockerfile, context string
-	// uses are the references that its Dockerfile names.
-	uses []string
+	spec *project.Image
+	// uses are the references that its Dockerfile names, less its named contexts.
+	uses      []string
+	decisions []string
 }
 
-// Project drafts the project file for the Dockerfiles beneath dir.
-func Project(ctx context.Context, dir string) ([]byte, error) {
-	dir, err := filepath.Abs(dir)
+// Project drafts the project file for a repository.
+func Project(ctx context.Context, opts Options) (*Draft, error) {
+	var err error
+	opts.File, err = filepath.Abs(opts.File)
 	if err != nil {
 		return nil, err
 	}
 
-	images, err := findImages(dir)
+	d := &drafter{opts: opts, dir: filepath.Dir(opts.File)}
+	d.opts.Name = cmp.Or(opts.Name, filepath.Base(d.dir))
+	d.tree, err = readTree(d.dir)
 	if err != nil {
 		return nil, err
 	}
-	if len(images) == 0 {
-		return nil, fmt.Errorf("there is no Dockerfile beneath %s; run init in the folder that has them", dir)
+
+	d.addImports(ctx)
+	d.addDockerfiles(ctx)
+	for _, img := range d.images {
+		d.examine(ctx, img)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if len(d.images) == 0 {
+		return nil, d.errNothingFound()
 	}
 
-	for _, img := range images {
-		img.examine(ctx, dir)
-	}
-	settleNames(images)
-	return projectText(dir, images), nil
+	d.nameImages()
+	d.findLinks()
+	return d.write(), nil
 }
 
-var (
-	// dockerfileName has the "web" of web.Dockerfile or of Dockerfile.web as its first or second group.
-	dockerfileName = regexp.MustCompile(`^(?:(.+)\.)?(?:[Dd]ocker|Container)file(?:[.-](.+))?$`)
-	notDockerfile  = regexp.MustCompile(`\.(?:dockerignore|md|txt|go|py|js|ts|json|ya?ml|bak|orig|swp|tmpl|j2)$|~$`)
-	skippedFolders = []string{"node_modules", "vendor", "testdata", "venv"}
-)
-
-// findImages gives an image for each Dockerfile, named after the file or else after its folder.
-func findImages(dir string) ([]*draftImage, error) {
-	var images []*draftImage
-	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == "." {
-			return err
-		}
-		if entry.IsDir() {
-			if strings.HasPrefix(entry.Name(), ".") || slices.Contains(skippedFolders, entry.Name()) {
-				return fs.SkipDir
-			}
-			return nil
+// addDockerfiles adds an image for each Dockerfile that no import builds.
+func (d *drafter) addDockerfiles(ctx context.Context) {
+	for _, file := range d.tree.dockerfiles {
+		if d.builds(file) {
+			continue
 		}
 
-		match := dockerfileName.FindStringSubmatch(entry.Name())
-		if match == nil || notDockerfile.MatchString(name) {
-			return nil
-		}
-
-		folder := filepath.Base(filepath.Join(dir, path.Dir(name)))
-		images = append(images, &draftImage{name: cmp.Or(match[1], match[2], folder), dockerfile: name, context: path.Dir(name)})
-		return nil
-	})
-	return images, err
-}
-
-// examine finds what the image uses, and takes for its context the nearest folder, from the Dockerfile's upwards, that
-// has all that it copies. A Dockerfile with a mistake is listed all the same, and `plan` then explains it.
-func (img *draftImage) examine(ctx context.Context, dir string) {
-	dockerfile := filepath.Join(dir, img.dockerfile)
-	text, err := limits.ReadFile(dockerfile)
-	if err != nil {
-		return
-	}
-
-	in := plan.Input{Dockerfile: text, Platform: oci.HostPlatform(), BuildPlatform: oci.HostPlatform()}
-	outline, _ := plan.Survey(ctx, in)
-	for _, use := range outline.Uses {
-		img.uses = append(img.uses, use.Ref)
-	}
-
-	for folder := img.context; ; folder = path.Dir(folder) {
-		if canPlan(ctx, in, filepath.Join(dir, folder), dockerfile+".dockerignore") {
-			img.context = folder
-			return
-		}
-		if folder == "." {
-			return
-		}
+		img := &draftImage{spec: &project.Image{Dockerfile: project.Path{Value: file}}}
+		d.chooseContext(ctx, img)
+		d.images = append(d.images, img)
 	}
 }
 
-// canPlan reports whether the Dockerfile can be planned with a folder as its context. No base is fetched.
-func canPlan(ctx context.Context, in plan.Input, dir, ignoreFile string) bool {
-	folder, err := plan.OpenFolder(dir, nil, ignoreFile)
-	if err != nil {
-		return false
-	}
-
-	in.Context = folder
-	_, err = plan.Build(ctx, in, emptyBase)
-	return err == nil
+// builds reports whether one of the images so far has a Dockerfile.
+func (d *drafter) builds(dockerfile string) bool {
+	return slices.ContainsFunc(d.images, func(img *draftImage) bool { return img.spec.Dockerfile.Value == dockerfile })
 }
 
-func emptyBase(_ context.Context, _ string, platform ocispec.Platform) (*plan.Base, error) {
-	base := &plan.Base{}
-	base.Config.Platform = platform
-	return base, nil
+func (d *drafter) errNothingFound() error {
+	message := fmt.Sprintf("there is no Dockerfile beneath %s, and no Compose or bake file with a build; run init in the folder that has them", d.opts.Name)
+	for _, note := range d.tree.passedOver {
+		message += "\n" + note
+	}
+	for _, entry := range d.imports {
+		message += "\n" + entry.failure
+	}
+	return problem.List{{Message: message}}
 }
 
-func projectText(dir string, images []*draftImage) []byte {
-	var out bytes.Buffer
-	out.WriteString("version: 1\nimages:\n")
-	for _, img := range images {
-		fmt.Fprintf(&out, "  %s:\n    dockerfile: %s\n", scalar(img.name), scalar(img.dockerfile))
-		if img.context != "." {
-			fmt.Fprintf(&out, "    context: %s\n", scalar(img.context))
-		}
-
-		contract := path.Join(path.Dir(img.dockerfile), "contract.yaml")
-		if _, err := os.Stat(filepath.Join(dir, contract)); err != nil {
-			fmt.Fprintf(&out, "    # contract: %s\n", scalar(contract))
-		} else {
-			fmt.Fprintf(&out, "    contract: %s\n", scalar(contract))
-		}
+func (d *drafter) abs(name string) string {
+	if filepath.IsAbs(name) {
+		return name
 	}
-
-	replacements := guessReplacements(images)
-	if len(replacements) > 0 {
-		out.WriteString("# These references look like images of this project, so they are built here and not pulled.\nreplace:\n")
-	}
-	for _, ref := range slices.Sorted(maps.Keys(replacements)) {
-		fmt.Fprintf(&out, "  %s: %s\n", scalar(ref), scalar(replacements[ref]))
-	}
-	return out.Bytes()
+	return filepath.Join(d.dir, filepath.FromSlash(name))
 }
