@@ -19,6 +19,8 @@ import (
 type Imported struct {
 	// File defines the image. It is empty for one that the project file defines.
 	File string
+	// Name is that of the service or target.
+	Name string
 	// Inline is the text of a Dockerfile that is written in File. The image's Dockerfile is then only a name for messages.
 	Inline string
 	// Contexts are the named contexts, by the reference that each stands in for.
@@ -88,7 +90,7 @@ func (i importer) image(b buildfile.Build) (*Image, error) {
 		img = &Image{Name: name, Line: i.entry.line}
 	}
 
-	img.Imported = Imported{File: b.File, LocalTag: b.LocalTag, Annotations: b.Annotations, SSH: b.SSH, Network: b.Network}
+	img.Imported = Imported{File: b.File, Name: b.Name, LocalTag: b.LocalTag, Annotations: b.Annotations, SSH: b.SSH, Network: b.Network}
 	img.Target = cmp.Or(img.Target, b.Target)
 	img.Args = overlay(b.Args, img.Args)
 	img.Labels = overlay(b.Labels, img.Labels)

@@ -235,7 +235,7 @@ func TestAnImportedFileMayBeSavedInAnyWay(t *testing.T) {
 			dir := it.WriteFiles(t, t.TempDir(), map[string]string{project.DefaultFile: "version: 1\nimport: " + file, "Dockerfile": ""})
 			require.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(content), 0o644))
 
-			p, err := project.Load(dir, "")
+			p, err := project.Loader{}.Load(t.Context(), dir, "")
 			if assert.NoError(t, err, "%s with %s", file, saving) {
 				assert.Equal(t, map[string]string{"A": "b/c"}, p.Image("web").Args, "%s with %s", file, saving)
 			}

@@ -27,11 +27,6 @@ type Loader struct {
 	InDagger bool
 }
 
-// Load is that of a Loader without variables, for files that are all on this machine.
-func Load(dir, file string) (*Project, error) {
-	return Loader{}.Load(context.Background(), dir, file)
-}
-
 // Load reads a project file. It gives what it could read along with the mistakes, so that the Dockerfiles and contracts
 // can be examined too. Without a file, it takes layerproof.yaml in dir, or else a lone Dockerfile there.
 func (l Loader) Load(ctx context.Context, dir, file string) (*Project, error) {

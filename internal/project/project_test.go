@@ -43,7 +43,7 @@ func folder(t it.T, dir string, more map[string]string) string {
 }
 
 func load(t *testing.T, text string) (*project.Project, error) {
-	return project.Load(folder(t, t.TempDir(), map[string]string{project.DefaultFile: text}), "")
+	return project.Loader{}.Load(t.Context(), folder(t, t.TempDir(), map[string]string{project.DefaultFile: text}), "")
 }
 
 func TestAProjectSurvivesBeingSaved(t *testing.T) {
@@ -95,16 +95,16 @@ func TestEveryMistakeIsReportedInOrder(t *testing.T) {
 
 func TestFindingTheFile(t *testing.T) {
 	dir := folder(t, t.TempDir(), nil)
-	_, err := project.Load(dir, "")
+	_, err := project.Loader{}.Load(t.Context(), dir, "")
 	require.ErrorContains(t, err, "there is neither a layerproof.yaml nor a Dockerfile")
-	_, err = project.Load(dir, filepath.Join(dir, "gone.yaml"))
+	_, err = project.Loader{}.Load(t.Context(), dir, filepath.Join(dir, "gone.yaml"))
 	require.ErrorContains(t, err, "gone.yaml: cannot be read")
 
-	lone, err := project.Load(dir, filepath.Join(dir, "base"))
+	lone, err := project.Loader{}.Load(t.Context(), dir, filepath.Join(dir, "base"))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"base", "app"}, []string{lone.Title(true), lone.Title(false)})
 
-	p, err := project.Load(folder(t, dir, map[string]string{"layerproof.yml": full}), "")
+	p, err := project.Loader{}.Load(t.Context(), folder(t, dir, map[string]string{"layerproof.yml": full}), "")
 	require.NoError(t, err)
 	assert.Equal(t, "layerproof.yml", p.File)
 }
@@ -136,7 +136,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add(full)
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text string) {
-		p, err := project.Load(folder(t, dir, map[string]string{project.DefaultFile: text}), "")
+		p, err := project.Loader{}.Load(t.Context(), folder(t, dir, map[string]string{project.DefaultFile: text}), "")
 		if err != nil {
 			return
 		}

@@ -137,5 +137,6 @@ func (d *drafter) plan(ctx context.Context, img *draftImage) (plan.Outline, *pla
 func emptyBase(_ context.Context, _ string, platform ocispec.Platform) (*plan.Base, error) {
 	base := &plan.Base{}
 	base.Config.Platform = platform
+	base.Config.Config.WorkingDir = "/work" // a real base may have one, and `--mount=target=.` is refused without
 	return base, nil
 }

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/internal/project/buildfile"
+	"github.com/layerproof/layerproof/report"
 )
 
 // draftImport is an entry of `import`: what Docker reads in one folder, when it is given no -f.
@@ -21,31 +23,33 @@ type draftImport struct {
 	files, overrides []string
 	fromTop          bool // its paths start from the project's folder
 	prefix           string
+	targets          []string
 
+	// images is empty for an entry that cannot be imported, which is written as a comment.
 	images []*project.Image
-	// failure says why it cannot be imported as it is. Such an entry is written as a comment.
+	// failure says why it cannot be imported whole.
 	failure string
+	// sound are the builds that the failure does not concern.
+	sound []string
 }
 
 func (i *draftImport) folder() string { return path.Dir(i.files[0]) }
 
 // entry gives the YAML, in the shortest form that will do.
 func (i *draftImport) entry() string {
-	if len(i.files) == 1 && !i.fromTop && i.prefix == "" {
+	if len(i.files) == 1 && !i.fromTop && i.prefix == "" && i.targets == nil {
 		return scalar(i.files[0])
 	}
 
-	var files []string
-	for _, file := range slices.Concat(i.files, i.overrides) {
-		files = append(files, scalar(file))
-	}
-
-	text := "{files: [" + strings.Join(files, ", ") + "]"
+	text := "{files: " + flowOf(slices.Concat(i.files, i.overrides), scalar)
 	if i.fromTop {
 		text += ", dir: ."
 	}
 	if i.prefix != "" {
 		text += ", prefix: " + scalar(i.prefix)
+	}
+	if i.targets != nil {
+		text += ", targets: " + flowOf(i.targets, scalar)
 	}
 	return text + "}"
 }
@@ -72,9 +76,12 @@ func (d *drafter) addImports(ctx context.Context) {
 		if entry.failure != "" && buildfile.IsBake(entry.files[0]) && entry.folder() != "." {
 			d.tryFromTop(ctx, entry)
 		}
+		if entry.failure != "" && len(entry.sound) > 0 {
+			d.trySoundBuilds(ctx, entry)
+		}
 
 		// A file without a new build only runs images, or an earlier file includes it.
-		if slices.ContainsFunc(entry.images, isNew) || entry.failure != "" && d.mayBuild(entry.files[0]) {
+		if slices.ContainsFunc(entry.images, isNew) || entry.failure != "" && d.isWorthMending(entry.files[0]) {
 			d.imports = append(d.imports, entry)
 		}
 		for _, img := range entry.images {
@@ -131,13 +138,22 @@ func (d *drafter) overrides(file string) []string {
 func (d *drafter) load(ctx context.Context, entry *draftImport) {
 	text := fmt.Sprintf("version: %d\nname: %s\nimport: %s\n", project.Version, scalar(d.opts.Name), entry.entry())
 	p, err := d.opts.Loader.Parse(ctx, d.opts.File, []byte(text))
-	if err != nil {
-		entry.fail(problem.Line(problem.Of(err)[0]))
+	if err == nil {
+		entry.images = p.Images
 		return
 	}
 
-	entry.images = p.Images
-	entry.failure = ""
+	mistakes := problem.Of(err)
+	entry.fail(problem.Line(mistakes[0]))
+	if p == nil {
+		return
+	}
+	for _, img := range p.Images {
+		isAbout := func(mistake report.Problem) bool { return strings.HasPrefix(mistake.Message, img.Imported.Name+": ") }
+		if !slices.ContainsFunc(mistakes, isAbout) {
+			entry.sound = append(entry.sound, img.Imported.Name)
+		}
+	}
 }
 
 func (i *draftImport) fail(reason string) {
@@ -147,11 +163,20 @@ func (i *draftImport) fail(reason string) {
 
 // tryFromTop is for a bake file in a folder, which is often run from the top of the repository with -f.
 func (d *drafter) tryFromTop(ctx context.Context, entry *draftImport) {
+	other := draftImport{files: entry.files, overrides: entry.overrides, fromTop: true}
+	d.load(ctx, &other)
+	if other.failure == "" || len(other.sound) > len(entry.sound) {
+		*entry = other
+	}
+}
+
+// trySoundBuilds keeps one build that cannot be imported, such as one for Windows, from costing the others.
+func (d *drafter) trySoundBuilds(ctx context.Context, entry *draftImport) {
 	other := *entry
-	other.fromTop = true
+	other.targets = entry.sound
 
 	d.load(ctx, &other)
-	if other.failure == "" {
+	if len(other.images) > 0 {
 		*entry = other
 	}
 }
@@ -173,8 +198,16 @@ func (d *drafter) separateNames(ctx context.Context) {
 	}
 }
 
-// mayBuild is a guess about a file that gave no image. It only decides whether the user hears of that.
-func (d *drafter) mayBuild(file string) bool {
+// isWorthMending is a guess about a file that cannot be imported, and only decides whether the user hears of that. It is
+// false for a file without a build, and for a part of an earlier one, which is not meant to stand alone.
+func (d *drafter) isWorthMending(file string) bool {
+	for _, earlier := range d.imports {
+		text, _ := limits.ReadFile(d.abs(earlier.files[0]))
+		if bytes.Contains(text, []byte(strings.TrimPrefix(file, earlier.folder()+"/"))) && path.Dir(file) != earlier.folder() {
+			return false
+		}
+	}
+
 	text, err := limits.ReadFile(d.abs(file))
 	return err != nil || buildfile.IsBake(file) || buildKey.Match(text)
 }

@@ -108,6 +108,7 @@ func (d *drafter) compare(ref string, img *draftImage) likeness {
 
 	last := strings.ReplaceAll(path.Base(repository), "_", "-")
 	own := squash(d.opts.Name)
+	product := strings.TrimSuffix(strings.TrimPrefix(own, "docker"), "docker") // docker-shop makes shop-base
 	isMoving := slices.Contains(movingTags, tag)
 
 	for _, name := range d.shortNames(img) {
@@ -116,7 +117,7 @@ func (d *drafter) compare(ref string, img *draftImage) likeness {
 			return tagged
 		case isCopy:
 			continue
-		case squash(last) == own+squash(name):
+		case squash(last) == own+squash(name) || product != "" && squash(last) == product+squash(name):
 			return named
 		case squash(last) == squash(name) && (isMoving || strings.Contains(repository, "/")):
 			return named

@@ -204,9 +204,21 @@ services:
 	assert.Empty(t, d.Decisions)
 }
 
+func TestOneBuildThatCannotBeImportedDoesNotCostTheOthers(t *testing.T) {
+	d := draft(t, map[string]string{
+		"compose.yaml": "services:\n  web: {build: .}\n  windows: {build: {platforms: [windows/amd64]}}",
+		"Dockerfile":   "FROM node\nRUN --mount=target=. true",
+	})
+
+	assert.Equal(t, []string{"web"}, d.project.Names())
+	require.Len(t, d.Decisions, 1)
+	assert.Contains(t, d.Decisions[0].Message, `compose.yaml:3: windows: "windows/amd64" is not a Linux platform`)
+}
+
 func TestWhatWouldStopPlanIsADecision(t *testing.T) {
 	d := draft(t, map[string]string{
-		"compose.yaml":      "services: {web: {build: {context: web, args: ['A=${A:?}']}}}",
+		"compose.yaml":      "include: [web/compose.yaml]\nservices: {web: {build: {context: web, args: ['A=${A:?}']}}}",
+		"web/compose.yaml":  "services: {part: {build: ., depends_on: [web]}}",
 		"web/Dockerfile":    "FROM scratch",
 		"args/Dockerfile":   "ARG BASE\nFROM $BASE",
 		"broken/Dockerfile": "FORM x",

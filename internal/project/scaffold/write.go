@@ -68,14 +68,18 @@ func (d *drafter) writeImports(w *writer) {
 		return
 	}
 
-	w.section("import", slices.ContainsFunc(d.imports, func(entry *draftImport) bool { return entry.failure == "" }))
+	w.section("import", slices.ContainsFunc(d.imports, func(entry *draftImport) bool { return len(entry.images) > 0 }))
 	for _, entry := range d.imports {
-		if entry.failure == "" {
+		switch {
+		case entry.failure == "":
 			w.line("  - %s", entry.entry())
-			continue
+		case len(entry.images) > 0:
+			w.decision("  ", "only the builds in `targets` could be imported, because of "+entry.failure)
+			w.line("  - %s", entry.entry())
+		default:
+			w.decision("  ", "the Dockerfiles are listed below in place of this import, because of "+entry.failure)
+			w.line("  # - %s", entry.entry())
 		}
-		w.decision("  ", entry.failure+". Until it is imported, its Dockerfiles are listed below.")
-		w.line("  # - %s", entry.entry())
 	}
 }
 

@@ -20,10 +20,12 @@ func scalar(text string) string {
 func literal(text string) string { return scalar(strings.ReplaceAll(text, "${{", "$${{")) }
 
 // flow writes a list of literals on one line.
-func flow(items []string) string {
+func flow(items []string) string { return flowOf(items, literal) }
+
+func flowOf(items []string, write func(string) string) string {
 	scalars := make([]string, len(items))
 	for i, item := range items {
-		scalars[i] = literal(item)
+		scalars[i] = write(item)
 	}
 	return "[" + strings.Join(scalars, ", ") + "]"
 }
