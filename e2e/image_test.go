@@ -130,7 +130,11 @@ COPY shared.txt /
 	assert.Equal(t, "base", p.run(0).image("web").Bases[0].ReplacedBy)
 
 	p.exits(0, write("contract.yaml", "--from="+p.archive("web")))
-	p.edit("layerproof.yaml", "# contract: web/contract.yaml", "contract: contract.yaml")
+	if p.dagger {
+		p.edit("layerproof.yaml", "# contract: web/contract.yaml", "contract: contract.yaml")
+	} else {
+		p.edit("layerproof.yaml", "web/Dockerfile\n    contract: layerproof-", "web/Dockerfile\n    contract: ")
+	}
 	assert.GreaterOrEqual(t, len(p.run(0).image("web").Checks), 4)
 	assert.Contains(t, read(t, p.path("contract.yaml")), "# Not met today. /root/.npm")
 }

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/layerproof/layerproof/internal/contract"
+	"github.com/layerproof/layerproof/internal/problem"
 	"github.com/layerproof/layerproof/internal/project"
 	"github.com/layerproof/layerproof/pipeline"
 )
@@ -17,7 +19,7 @@ import (
 func (a *app) initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
-		Short: "Write a project file for the Dockerfiles found, or draft a contract from an image",
+		Short: "Write a project file and a first contract for the builds found, or draft a contract from an image",
 		Args:  argCount(0, 0),
 	}
 
@@ -38,12 +40,21 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 func (a *app) initProject(ctx context.Context) error {
-	file, err := pipeline.Init(ctx, a.opts)
+	drafted, err := pipeline.InitProject(ctx, a.opts)
 	if err != nil {
 		return err
 	}
 
-	_, err = fmt.Fprintf(a.stdout, "wrote %s; build with `layerproof run`, then draft a contract with `layerproof init --from out/images/NAME.tar`\n", file)
+	lines := []string{"wrote " + drafted.File}
+	if drafted.Contract != "" {
+		lines = append(lines, "wrote "+drafted.Contract+", a first contract: no caches, no secrets, few hidden bytes")
+	}
+	for _, decision := range drafted.Decisions {
+		lines = append(lines, problem.Place(drafted.File, decision.Line)+": decide: "+decision.Message)
+	}
+	lines = append(lines, "next, build and check with `layerproof run`")
+
+	_, err = fmt.Fprintln(a.stdout, strings.Join(lines, "\n"))
 	return err
 }
 

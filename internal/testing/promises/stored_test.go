@@ -18,7 +18,7 @@ import (
 const stored = "testdata/v1"
 
 func TestFilesOfVersion1OpenWhole(t *testing.T) {
-	loaded, err := project.Load(stored, "")
+	loaded, err := project.Loader{}.Load(t.Context(), stored, "")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"base", "app"}, loaded.Names())
 
