@@ -24,7 +24,7 @@ func TestAMisnamedProjectFileIsNotPassedOver(t *testing.T) {
 		"Layerproof.yaml", "LAYERPROOF.YML", "layerproof.yaml.txt", "layerproof.yaml.yaml", ".layerproof.yaml",
 		"layer-proof.yaml", "layerproof (1).yaml", "layerproof.yaml ",
 	} {
-		_, err := spec.Load(folderWith(t, "Dockerfile", name), "")
+		_, err := spec.Loader{}.Load(t.Context(), folderWith(t, "Dockerfile", name), "")
 		require.ErrorContains(t, err, name)
 		assert.ErrorContains(t, err, "rename it to layerproof.yaml")
 	}
@@ -34,12 +34,12 @@ func TestABrokenLinkToTheProjectFileIsNotPassedOver(t *testing.T) {
 	dir := folderWith(t, "Dockerfile")
 	require.NoError(t, os.Symlink("gone.yaml", filepath.Join(dir, "layerproof.yaml")))
 
-	_, err := spec.Load(dir, "")
+	_, err := spec.Loader{}.Load(t.Context(), dir, "")
 	assert.ErrorContains(t, err, "mend the link")
 }
 
 func TestOtherFilesOfOurNameAreLeftAlone(t *testing.T) {
-	project, err := spec.Load(folderWith(t, "Dockerfile", "layerproof", "layerproof.lock", "layerproof.txt", "layerproof.json"), "")
+	project, err := spec.Loader{}.Load(t.Context(), folderWith(t, "Dockerfile", "layerproof", "layerproof.lock", "layerproof.txt", "layerproof.json"), "")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"app"}, project.Names())
 }

@@ -44,6 +44,7 @@ func (d *drafter) findLinks() {
 	for _, ref := range refs {
 		images, how := d.likeliest(ref)
 		if how == unlike {
+			d.noteCapture(ref)
 			continue
 		}
 
@@ -58,6 +59,22 @@ func (d *drafter) findLinks() {
 			l.doubt = fmt.Sprintf("if %s means the image %s, use the next line; otherwise it is pulled", ref, l.image.spec.Name)
 		}
 		d.links = append(d.links, l)
+	}
+}
+
+// noteCapture is for a reference that means an outside image, though an imported image has its name. An image that is
+// not imported would be built on that one.
+func (d *drafter) noteCapture(ref string) {
+	name := strings.TrimSuffix(ref, ":latest")
+	if !slices.Contains(namesOf(d.images), name) {
+		return
+	}
+
+	for _, img := range d.images {
+		if !img.spec.IsImported() && slices.Contains(img.uses, ref) {
+			img.decisions = append(img.decisions, fmt.Sprintf("%s would be built on the imported image %s; "+
+				"if it means the registry's, give its FROM a version, or the import a `prefix`", img.spec.Dockerfile.Value, name))
+		}
 	}
 }
 

@@ -204,6 +204,13 @@ services:
 	assert.Empty(t, d.Decisions)
 }
 
+func TestAServiceThatWouldCaptureAFromIsADecision(t *testing.T) {
+	d := draft(t, map[string]string{"compose.yaml": "services: {redis: {build: .}}", "Dockerfile": "FROM redis", "cache/Dockerfile": "FROM redis"})
+
+	require.Len(t, d.Decisions, 1)
+	assert.Contains(t, d.Decisions[0].Message, "cache/Dockerfile would be built on the imported image redis")
+}
+
 func TestOneBuildThatCannotBeImportedDoesNotCostTheOthers(t *testing.T) {
 	d := draft(t, map[string]string{
 		"compose.yaml": "services:\n  web: {build: .}\n  windows: {build: {platforms: [windows/amd64]}}",
