@@ -108,7 +108,7 @@ func (x *exporter) export(ctx context.Context, def *pb.Definition) (digest.Diges
 	opt := x.engine.internalSolveOpt(x.graph)
 	opt.Exports = []client.ExportEntry{{
 		Type:        client.ExporterOCI,
-		OutputStore: x.receiver,
+		OutputStore: x.receiver.target(x.engine.client.ContentClient()),
 		// The daemon's gzip is several times slower than ours.
 		Attrs: map[string]string{"tar": "false", "compression": "uncompressed"},
 	}}

@@ -9,30 +9,35 @@ import (
 	"path/filepath"
 	"sync"
 
+	contentapi "github.com/containerd/containerd/api/services/content/v1"
 	"github.com/containerd/containerd/v2/core/content"
 	"github.com/containerd/containerd/v2/plugins/content/local"
 	"github.com/containerd/errdefs"
 	"github.com/opencontainers/go-digest"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/layerproof/layerproof/internal/engine"
 	"github.com/layerproof/layerproof/internal/image/oci"
 	"github.com/layerproof/layerproof/internal/limits"
 )
 
-// receiver is the content store that the daemon exports into. A large blob streams straight into the sink, and one that
-// the sink has is never sent. A small one may be the manifest or the config, which only the end of the export tells,
-// so it waits in a folder.
-type receiver struct {
-	// Store completes the interface. An export calls only Writer.
-	content.Store
+// blobsAtOnce is how many blobs are read at a time. Each has the buffers of a compressor.
+const blobsAtOnce = 4
 
+// receiver takes the blobs of the daemon's exports. A large blob streams straight into the sink, and one that the sink
+// has is never read. A small one may be the manifest or the config, which only the end of the export tells, so it waits
+// in a folder.
+type receiver struct {
 	dir  string
 	sink engine.Sink
 	// take hands a blob to the sink, under the context of the whole build.
 	take func(digest.Digest, io.Reader) error
+	// unused completes the content.Store that an export is given.
+	unused content.Store
 
-	claimed sync.Map // the blobs that an export has asked to send, so that no other sends them too
+	claimed sync.Map // the blobs that an export has offered, so that each is read once
+	slots   *semaphore.Weighted
 
 	mu      sync.Mutex
 	refusal error
@@ -45,7 +50,7 @@ func newReceiver(ctx context.Context, dir string, sink engine.Sink) (*receiver, 
 	}
 
 	take := func(blob digest.Digest, r io.Reader) error { return sink.Take(ctx, blob, r) }
-	return &receiver{Store: unused, dir: dir, sink: sink, take: take}, nil
+	return &receiver{dir: dir, sink: sink, take: take, unused: unused, slots: semaphore.NewWeighted(blobsAtOnce)}, nil
 }
 
 func (r *receiver) fail(err error) {
@@ -61,8 +66,20 @@ func (r *receiver) failure() error {
 	return r.refusal
 }
 
-// Writer implements content.Store.
-func (r *receiver) Writer(_ context.Context, opts ...content.WriterOpt) (content.Writer, error) {
+// exportTarget is the content store that the daemon exports into. An export calls only Writer.
+type exportTarget struct {
+	content.Store
+	receiver *receiver
+	daemon   contentapi.ContentClient
+}
+
+func (r *receiver) target(daemon contentapi.ContentClient) content.Store {
+	return exportTarget{Store: r.unused, receiver: r, daemon: daemon}
+}
+
+// Writer reads the blob from the daemon's own store, where the export holds it, and then says that it has it. The daemon
+// would send it through the session, which is gRPC within gRPC, in small pieces that cost both sides much more.
+func (t exportTarget) Writer(ctx context.Context, opts ...content.WriterOpt) (content.Writer, error) {
 	var request content.WriterOpts
 	for _, opt := range opts {
 		if err := opt(&request); err != nil {
@@ -74,27 +91,45 @@ func (r *receiver) Writer(_ context.Context, opts ...content.WriterOpt) (content
 		return nil, err
 	}
 
+	r := t.receiver
 	_, alreadyClaimed := r.claimed.LoadOrStore(blob, true)
 	if alreadyClaimed || !r.sink.Wants(blob) {
 		return nil, errdefs.ErrAlreadyExists
 	}
 
-	consume := r.take
-	if request.Desc.Size <= limits.Document {
-		consume = r.keep
+	if err := r.receive(ctx, t.daemon, request.Desc); err != nil {
+		r.claimed.Delete(blob) // lets the daemon try again
+		return nil, err
+	}
+	return nil, errdefs.ErrAlreadyExists
+}
+
+func (r *receiver) receive(ctx context.Context, daemon contentapi.ContentClient, desc ocispec.Descriptor) error {
+	if err := r.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.slots.Release(1)
+
+	ctx, endStream := context.WithCancel(ctx)
+	defer endStream()
+
+	stream, err := daemon.Read(ctx, &contentapi.ReadContentRequest{Digest: desc.Digest.String()})
+	if err != nil {
+		return err
+	}
+	blob := &blobReader{stream: stream}
+
+	if desc.Size <= limits.Document {
+		err = r.keep(desc.Digest, blob)
+	} else {
+		err = r.take(desc.Digest, blob)
 	}
 
-	out, in := io.Pipe()
-	w := &blobWriter{pipe: in, opts: request, done: make(chan error, 1), release: func() { r.claimed.Delete(blob) }}
-	go func() {
-		err := consume(blob, out)
-		if err != nil && !errors.Is(err, errAbandoned) {
-			r.fail(err)
-		}
-		out.CloseWithError(err)
-		w.done <- err
-	}()
-	return w, nil
+	// If the daemon or the build has failed, that is the error to report.
+	if err != nil && !blob.broken && ctx.Err() == nil {
+		r.fail(err)
+	}
+	return err
 }
 
 // keep puts a small blob in the folder.
@@ -120,44 +155,24 @@ func (r *receiver) finish(ctx context.Context, manifest digest.Digest, export *e
 	return export.Collect(ctx, img, r.sink)
 }
 
-var errAbandoned = errors.New("the export was abandoned")
-
-// blobWriter is the content.Writer for one blob. What is written goes through a pipe to whoever consumes the blob.
-type blobWriter struct {
-	pipe    *io.PipeWriter
-	opts    content.WriterOpts
-	offset  int64
-	done    chan error
-	release func() // lets the daemon try again
+// blobReader reads a blob as the daemon streams it.
+type blobReader struct {
+	stream  contentapi.Content_ReadClient
+	pending []byte
+	broken  bool
 }
 
-func (w *blobWriter) Write(p []byte) (int, error) {
-	n, err := w.pipe.Write(p)
-	w.offset += int64(n)
-	return n, err
-}
-
-func (w *blobWriter) Commit(context.Context, int64, digest.Digest, ...content.Opt) error {
-	w.pipe.Close()
-	w.release = func() {}
-	return <-w.done
-}
-
-// Close after Commit changes nothing, since a pipe keeps the way in which it was first closed.
-func (w *blobWriter) Close() error {
-	w.release()
-	return w.pipe.CloseWithError(errAbandoned)
-}
-
-func (w *blobWriter) Digest() digest.Digest { return w.opts.Desc.Digest }
-
-func (w *blobWriter) Status() (content.Status, error) {
-	return content.Status{Ref: w.opts.Ref, Offset: w.offset, Total: w.opts.Desc.Size, Expected: w.opts.Desc.Digest}, nil
-}
-
-func (w *blobWriter) Truncate(size int64) error {
-	if size != w.offset {
-		return errors.New("a streamed blob cannot be rewound")
+func (b *blobReader) Read(p []byte) (int, error) {
+	for len(b.pending) == 0 {
+		piece, err := b.stream.Recv()
+		if err != nil {
+			b.broken = !errors.Is(err, io.EOF)
+			return 0, err
+		}
+		b.pending = piece.Data
 	}
-	return nil
+
+	n := copy(p, b.pending)
+	b.pending = b.pending[n:]
+	return n, nil
 }
