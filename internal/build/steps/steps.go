@@ -18,6 +18,9 @@ import (
 	"github.com/layerproof/layerproof/report"
 )
 
+// titleWidth is the most of an instruction that the display shows.
+const titleWidth = 80
+
 // Options say how a build is shown and recorded.
 type Options struct {
 	// Name stands for the image on the display.
@@ -37,6 +40,7 @@ type Options struct {
 type Recorder struct {
 	plan *plan.Plan
 	opts Options
+	cuts phrase.Cuts // shortens the instructions so that they stay apart
 
 	mu    sync.Mutex
 	nodes map[*plan.Node]*record
@@ -60,6 +64,12 @@ func NewRecorder(p *plan.Plan, opts Options) *Recorder {
 	for _, n := range p.Nodes() {
 		r.nodes[n] = &record{log: log{redactor: opts.Redactor, spool: &r.spool}}
 	}
+
+	instructions := make([]string, len(p.Steps))
+	for i, step := range p.Steps {
+		instructions[i] = step.Instruction
+	}
+	r.cuts = phrase.NewCuts(instructions, titleWidth)
 	return r
 }
 
@@ -109,7 +119,7 @@ func (r *Recorder) Observe(e engine.Event) {
 }
 
 func (r *Recorder) title(step *plan.Step) string {
-	return fmt.Sprintf("%s:%d %s", r.opts.Name, step.Line, phrase.Shorten(step.Instruction, 80))
+	return fmt.Sprintf("%s:%d %s", r.opts.Name, step.Line, r.cuts.Of(step.Instruction))
 }
 
 // isNews reports whether a status should replace the one that the node has.
