@@ -45,7 +45,7 @@ func (p *Project) readIngredients(ctx context.Context, t *Target, pl *plan.Plan,
 		Image:      t.Name,
 		Platform:   oci.FormatPlatform(t.Platform),
 		IgnoreFile: p.ignoreFileOf(t),
-		Sealing:    fmt.Sprint(t.Spec.Prune, pl.Epoch),
+		Sealing:    fmt.Sprint(t.Spec.Prune, t.Spec.Layers, t.Spec.MaxLayers, pl.Epoch),
 		BuildOf: func(base *plan.Base) *why.Build {
 			img := p.projectImage(base.Ref)
 			if img == nil {

@@ -70,10 +70,15 @@ images:
   pruned: {dockerfile: written, contract: contract.yaml, prune: true}
 `)
 
+	// With no output, buildctl runs the steps and does nothing more.
+	solve := func(dockerfile string, output ...string) sample {
+		return run("buildctl", append([]string{
+			"build", "--frontend=dockerfile.v0", "--local=context=case", "--local=dockerfile=case", "--opt=filename=" + dockerfile,
+			"--oci-layout=node=node-layout", "--opt=context:node=oci-layout://node@" + node.Descriptor.Digest.String(), "--opt=build-arg:NONCE=" + rand.Text(),
+		}, output...)...)
+	}
 	buildctl := func(dockerfile string) sample {
-		return run("buildctl", "build", "--frontend=dockerfile.v0", "--local=context=case", "--local=dockerfile=case", "--opt=filename="+dockerfile,
-			"--oci-layout=node=node-layout", "--opt=context:node=oci-layout://node@"+node.Descriptor.Digest.String(), "--opt=build-arg:NONCE="+rand.Text(),
-			"--output=type=oci,compression=gzip,dest="+dockerfile+".tar")
+		return solve(dockerfile, "--output=type=oci,compression=gzip,dest="+dockerfile+".tar")
 	}
 	// The hand-tuned build also unpacks the base, so that neither timed side pays for that.
 	buildctl("tuned")
@@ -92,9 +97,15 @@ images:
 		again = append(again, ours("written"))
 		return first
 	}
-	samples := inTurn(b.rounds, coldThenAgain, func() sample { return buildctl("written") })
-	cold, peer := samples[0], samples[1]
+	samples := inTurn(b.rounds, coldThenAgain,
+		func() sample { return buildctl("written") },
+		func() sample { return solve("written") },
+		// The daemon makes each layer's tar and keeps it. It neither compresses nor sends them.
+		func() sample { return solve("written", "--output=type=image,compression=uncompressed") })
+	cold, peer, stepsAlone, tarsAlone := samples[0], samples[1], samples[2], samples[3]
 
+	b.row("run, beside the steps alone", "s", median(cold, seconds), median(stepsAlone, seconds), 1.1)
+	b.row("  the steps and the daemon's tars, beside the steps alone", "s", median(tarsAlone, seconds), median(stepsAlone, seconds), noTarget)
 	b.row("run, beside buildctl with gzip", "s", median(cold, seconds), median(peer, seconds), 0.8)
 	b.row("  its download", "MB", download("written/images/written.tar"), download("written.tar"), 1.03)
 	b.row("run again, beside the first", "s", median(again, seconds), median(cold, seconds), 0.05)
