@@ -2,6 +2,8 @@ package e2e_test
 
 import (
 	"crypto/rand"
+	"encoding/pem"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -136,4 +138,32 @@ func TestAnEngineThatLostAStepIsToBlame(t *testing.T) {
 	assert.Equal(t, report.Cached, r.step("app", 3).Status)
 	assert.Equal(t, "README.md changed", r.why("app", 4))
 	assert.NotRegexp(t, `(?m)^ran .* app:3 `, r.printed)
+}
+
+func TestASecretsNewSaltAndTheCABundleAreNamed(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, `
+-- layerproof.yaml --
+version: 1
+name: settings-NONCE
+images:
+  app: {dockerfile: Dockerfile}
+-- Dockerfile --
+FROM BUSYBOX
+RUN echo NONCE > /first
+RUN --mount=type=secret,id=token wc -c /run/secrets/token > /NONCE
+`)
+	p.env = []string{"TOKEN=" + rand.Text()}
+	const secret = "--secret=id=token,env=TOKEN"
+	p.run(0, secret)
+
+	r := p.run(0, secret, "--rebuild")
+	assert.Nil(t, r.step("app", 2).Why)
+	assert.Contains(t, r.why("app", 3), "it mounts a secret, and either --rebuild was given")
+	assert.Empty(t, p.plan(secret).Causes, "the next run keeps that salt")
+
+	server := httptest.NewTLSServer(nil)
+	server.Close()
+	p.put("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	assert.Equal(t, []string{"the CA bundle changed"}, causeTexts(p.run(0, secret, "--ca-bundle=ca.pem").Causes))
 }
