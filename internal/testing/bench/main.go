@@ -22,6 +22,7 @@ var groups = map[string]func(*bench){
 	"reference": (*bench).reference,
 	"reuse":     (*bench).reuse,
 	"scaling":   (*bench).scaling,
+	"why":       (*bench).why,
 	"dagger":    (*bench).dagger,
 }
 
