@@ -70,8 +70,8 @@ func (r *regrouper) inodeMembers(it *item) []member {
 	var members []member
 	for _, name := range in.names {
 		m := member{path: name.Node.Path(), entry: *name.Entry, written: it.written}
-		if name.Layer != name.Content.Layer {
-			m.written = name.Pos() // a later step made this name
+		if name.Content == in.content {
+			m.written = name.Pos() // another step may have made this name
 		}
 		m.entry.ModTime = r.times.of(name)
 		members = append(members, m)
