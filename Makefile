@@ -16,7 +16,7 @@ AS_ROOT  := $(if $(BUILDKIT_HOST),,scripts/as-root)
 
 PREFIX    ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-BENCH     ?= reference reuse scaling why dagger
+BENCH     ?= reference reuse scaling why updates dagger
 ROUNDS    ?= 3
 FUZZTIME  ?= 30s
 

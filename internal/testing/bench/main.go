@@ -24,6 +24,16 @@ var groups = map[string]func(*bench){
 	"scaling":   (*bench).scaling,
 	"why":       (*bench).why,
 	"dagger":    (*bench).dagger,
+
+	"updates":            (*bench).updates,
+	"updates-twice":      (*bench).updatesTwice,
+	"updates-debian":     (*bench).updatesDebian,
+	"updates-hermes":     (*bench).updatesHermes,
+	"updates-deepagents": (*bench).updatesDeepAgents,
+	"updates-openclaw":   (*bench).updatesOpenClaw,
+	"updates-releases":   (*bench).updatesReleases,
+	"updates-time":       (*bench).updatesTime,
+	"updates-memory":     (*bench).updatesMemory,
 }
 
 // bench is the working folder, and the table so far. Any failure ends the program.
