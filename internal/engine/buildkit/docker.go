@@ -138,7 +138,8 @@ func Lack(ctx context.Context, daemon *client.Client) (string, error) {
 
 	// The converter may use any feature of its own version, and an older daemon ignores the fields that it does not know.
 	for _, feature := range pb.Caps.All() {
-		if feature.Enabled && features.Supports(apicaps.CapID(feature.ID)) != nil {
+		supported := features.Supports(apicaps.CapID(feature.ID)) == nil
+		if feature.Enabled && !supported {
 			return "is older than the Dockerfile converter, and may ignore newer flags", nil
 		}
 	}
