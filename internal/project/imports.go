@@ -109,7 +109,7 @@ func (l Loader) readImports(ctx context.Context, p *Project, d *yamlfile.Decoder
 	}
 
 	own := slices.DeleteFunc(p.Images, func(img *Image) bool { return slices.Contains(imported, img) })
-	p.Images = append(imported, own...)
+	p.Images = slices.Concat(imported, own)
 	if len(p.Images) > limits.Images {
 		d.Errorf(p.Import[0].line, "the project has more than the limit of %d images; import fewer with `targets`", limits.Images)
 		p.Images = nil

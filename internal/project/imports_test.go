@@ -146,7 +146,7 @@ func TestAKeyThatCannotBeHonouredIsAnError(t *testing.T) {
 		"tags: ['shop/web:']":                            `"shop/web:" is not a reference`,
 	} {
 		_, err := loadImports(t, project.Loader{}, "import: compose.yaml", "-- compose.yaml --\nservices:\n  web:\n    build: {"+build+"}\n")
-		assert.ErrorContains(t, err, "compose.yaml:2: web: "+want)
+		require.ErrorContains(t, err, "compose.yaml:2: web: "+want)
 	}
 
 	for target, want := range map[string]string{
@@ -158,7 +158,7 @@ func TestAKeyThatCannotBeHonouredIsAnError(t *testing.T) {
 		`"contexts": {"a": "target:absent"}`:        `the context a is the build "absent", which is not defined`,
 	} {
 		_, err := loadImports(t, project.Loader{}, "import: bake.json", "-- bake.json --\n{\"target\": {\n\"web\": {"+target+"}}}\n")
-		assert.ErrorContains(t, err, "bake.json:2: web: "+want)
+		require.ErrorContains(t, err, "bake.json:2: web: "+want)
 	}
 }
 

@@ -77,7 +77,7 @@ func (r Reader) settleSecrets(t target, dir string) {
 
 		file := filepath.Join(dir, s.ID)
 		r.Fetch(file)
-		if _, isSet := r.variable(s.ID); !isSet && exists(file) {
+		if !r.hasVariable(s.ID) && exists(file) {
 			t.Secrets[i].File = file
 		} else {
 			t.Secrets[i].Env = s.ID

@@ -127,11 +127,6 @@ func (r Reader) failure(source Source, message string) error {
 	return problem.At(r.Relative(source.Files[0]), 0, "%s", strings.TrimSpace(message))
 }
 
-func (r Reader) variable(name string) (string, bool) {
-	for _, entry := range slices.Backward(r.Variables) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value, true
-		}
-	}
-	return "", false
+func (r Reader) hasVariable(name string) bool {
+	return slices.ContainsFunc(r.Variables, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 }

@@ -146,8 +146,7 @@ func (r Reader) serviceSecrets(loaded *types.Project, build *types.BuildConfig) 
 			continue
 		}
 
-		_, inProcess := r.variable(s.Env)
-		if value, isSet := loaded.Environment[s.Env]; isSet && !inProcess {
+		if value, isSet := loaded.Environment[s.Env]; isSet && !r.hasVariable(s.Env) {
 			s.value = &value
 		}
 		secrets = append(secrets, s)

@@ -8,7 +8,7 @@ import (
 // officialImages are those of Docker Hub's official images that others are commonly built on.
 var officialImages = strings.Fields(`
 	almalinux alpine amazoncorretto amazonlinux archlinux bash buildpack-deps busybox caddy cassandra centos clojure composer
-	consul couchdb dart debian docker drupal eclipse-mosquitto eclipse-temurin elasticsearch elixir erlang fedora fluentd gcc
+	consul couchdb dart debian docker drupal eclipse-temurin elasticsearch elixir erlang fedora fluentd gcc
 	ghost golang gradle groovy haproxy haskell httpd influxdb jetty julia kibana kong logstash mariadb maven memcached mongo
 	mono mysql nats neo4j nextcloud nginx node openjdk oraclelinux perl php postgres pypy python r-base rabbitmq redis
 	registry rockylinux ros ruby rust solr swift telegraf tomcat traefik ubuntu varnish vault wordpress zookeeper

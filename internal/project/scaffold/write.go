@@ -25,10 +25,11 @@ func (w *writer) line(format string, args ...any) {
 }
 
 // comment writes a text on one line, whatever it holds.
-func (w *writer) comment(indent, text string) { w.line("%s# %s", indent, oneLine(text)) }
+func (w *writer) comment(text string) { w.line("# %s", oneLine(text)) }
 
-func (w *writer) decision(indent, text string) {
-	w.comment(indent, "DECIDE: "+text)
+// decision stands above the entry that it concerns.
+func (w *writer) decision(text string) {
+	w.line("  # DECIDE: %s", oneLine(text))
 	w.draft.Decisions = append(w.draft.Decisions, problem.At(w.file, len(w.lines), "%s", oneLine(text))...)
 }
 
@@ -52,7 +53,7 @@ func (d *drafter) write() *Draft {
 	d.writeImages(w)
 	d.writeLinks(w)
 	for _, note := range d.tree.passedOver {
-		w.comment("", note)
+		w.comment(note)
 	}
 
 	w.draft.Text = []byte(strings.Join(w.lines, "\n") + "\n")
@@ -74,10 +75,10 @@ func (d *drafter) writeImports(w *writer) {
 		case entry.failure == "":
 			w.line("  - %s", entry.entry())
 		case len(entry.images) > 0:
-			w.decision("  ", "only the builds in `targets` could be imported, because of "+entry.failure)
+			w.decision("only the builds in `targets` could be imported, because of " + entry.failure)
 			w.line("  - %s", entry.entry())
 		default:
-			w.decision("  ", "the Dockerfiles are listed below in place of this import, because of "+entry.failure)
+			w.decision("the Dockerfiles are listed below in place of this import, because of " + entry.failure)
 			w.line("  # - %s", entry.entry())
 		}
 	}
@@ -93,7 +94,7 @@ func (d *drafter) writeImages(w *writer) {
 		}
 
 		for _, text := range img.decisions {
-			w.decision("  ", text)
+			w.decision(text)
 		}
 		if spec.IsImported() && !isNamed {
 			w.line("  %s: {} # {contract: %s}", scalar(spec.Name), scalar(contract))
@@ -139,7 +140,7 @@ func (d *drafter) writeLinks(w *writer) {
 
 	hasSure := slices.ContainsFunc(d.links, func(l link) bool { return l.doubt == "" })
 	if hasSure {
-		w.comment("", "These references look like images of this project, so they are built here and not pulled.")
+		w.comment("These references look like images of this project, so they are built here and not pulled.")
 	}
 
 	w.section("replace", hasSure)
@@ -148,7 +149,7 @@ func (d *drafter) writeLinks(w *writer) {
 			w.line("  %s: %s", scalar(l.ref), scalar(l.image.spec.Name))
 			continue
 		}
-		w.decision("  ", l.doubt)
+		w.decision(l.doubt)
 		w.line("  # %s: %s", scalar(l.ref), scalar(l.image.spec.Name))
 	}
 }
