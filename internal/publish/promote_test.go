@@ -174,6 +174,30 @@ func TestPromotionMovesNoTagUntilEveryCopyIsWhole(t *testing.T) {
 	assert.Equal(t, ref, source.address+"/app@"+digestOf(t, picky.address+"/app:1"))
 }
 
+func TestAHalfNamedSignerIsRefusedAndNotIgnored(t *testing.T) {
+	t.Parallel()
+	repository := serve(t, inProcess(true)).address + "/app"
+	ref := stage(t, repository, twoPlatforms("one")[0])
+
+	for _, test := range []struct{ key, identity, issuer, want string }{
+		{identity: "me", want: "go together"},
+		{issuer: "https://issuer.example", want: "go together"},
+		{key: "env://KEY", identity: "me", want: "give either"},
+		{key: "missing.pub", want: "--verify-key names no file"},
+		{key: "env://KEY", want: "needs cosign"},
+	} {
+		opts := pipeline.PromoteOptions{Options: options(t, repository+":1")}
+		opts.Environment.Cosign = "/missing/cosign"
+		opts.VerifyKey = test.key
+		opts.VerifyIdentity = test.identity
+		opts.VerifyIssuer = test.issuer
+
+		_, err := promote(t, ref, opts)
+		require.ErrorContains(t, err, test.want)
+	}
+	requireNoTag(t, repository+":1")
+}
+
 func TestPromotionTakesADigestAndWholeReferences(t *testing.T) {
 	t.Parallel()
 	repository := serve(t, inProcess(true)).address + "/app"

@@ -2,6 +2,7 @@ package provenance_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -88,6 +89,15 @@ func TestStatementNamesTheCommitOnceAndTheWorkflowRun(t *testing.T) {
 	assert.JSONEq(t,
 		`[{"name": "source", "uri": "git+https://git.example/team/app", "digest": {"gitCommit": "abc"}, "annotations": {"source": "git", "dirty": true}}]`,
 		string(s.Predicate.BuildDefinition.ResolvedDependencies))
+}
+
+func TestAStatementNamesItsOwnReportAndNoOther(t *testing.T) {
+	ours := statement(t)
+	assert.True(t, provenance.NamesReport([]byte(ours), "sha256:cc"))
+	assert.False(t, provenance.NamesReport([]byte(ours), "sha256:aa"))
+
+	otherKind := strings.Replace(ours, provenance.Predicate, "https://other.example/v1", 1)
+	assert.False(t, provenance.NamesReport([]byte(otherKind), "sha256:cc"))
 }
 
 func TestMediaType(t *testing.T) {

@@ -56,7 +56,7 @@ func (c *Client) listReferrers(ctx context.Context, repo name.Repository, subjec
 	}
 
 	tag := fallbackTag(repo, subject)
-	doc, err := readOrigin(ctx, c, repo, c.manifestReader(ctx, tag))
+	held, err := c.digestAt(ctx, tag)
 	if IsNotFound(err) {
 		empty := ocispec.Index{Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: ocispec.MediaTypeImageIndex}
 		return referrerList{index: empty}, nil
@@ -65,11 +65,16 @@ func (c *Client) listReferrers(ctx context.Context, repo name.Repository, subjec
 		return referrerList{}, explain(tag, err)
 	}
 
+	doc, err := c.manifest(ctx, repo.Digest(held.String()))
+	if err != nil {
+		return referrerList{}, err
+	}
+
 	var list referrerList
 	if doc.MediaType != ocispec.MediaTypeImageIndex || json.Unmarshal(doc.Data, &list.index) != nil {
 		return referrerList{}, fmt.Errorf("%s should list the attachments of %s, and is no OCI index; delete that tag", tag, subject)
 	}
-	return list, c.saveCached(repo, doc)
+	return list, nil
 }
 
 func (c *Client) askReferrersAPI(ctx context.Context, repo name.Repository, subject digest.Digest) ([]ocispec.Descriptor, error) {
