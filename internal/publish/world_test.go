@@ -67,7 +67,7 @@ func inProcess(referrers bool) http.Handler {
 // dockerRegistry starts Debian's on a socket of its own, and gives a proxy to it.
 func dockerRegistry(t *testing.T) http.Handler {
 	program := tool(t, "docker-registry")
-	dir, err := os.MkdirTemp("", "registry") // a socket's path must be short
+	dir, err := os.MkdirTemp("", "registry") //nolint:usetesting // a socket's path must be short
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 
