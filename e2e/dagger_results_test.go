@@ -252,7 +252,7 @@ FROM BUSYBOX
 	assert.Equal(t, "true", lock("is-empty"))
 
 	p.put("images/Dockerfile", "FROM scratch\n")
-	p.exits(0, p.inWorkspace("-y", "generate"))
+	lock()
 	assert.NotContains(t, read(t, p.path("images/layerproof.lock")), digest)
 }
 

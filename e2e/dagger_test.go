@@ -73,6 +73,11 @@ func TestNobodyGetsAVerdictOnOurImagesInPlaceOfTheirs(t *testing.T) {
 	assert.Contains(t, p.exits(1, p.exec("dagger", "check")).all(), "FAIL theirs")
 	p.put("note", "their note")
 
+	p.put("layerproof.lock", "version: 1\nimages:\n  unused:1: {index: 'sha256:"+strings.Repeat("a", 64)+"', platforms: {}}\n")
+	assert.Equal(t, "layerproof.lock\n", p.must("dagger", "--silent", "call", "layerproof", "lock", "modified-paths"))
+	p.must("dagger", "--silent", "-y", "generate")
+	assert.NotContains(t, read(t, p.path("layerproof.lock")), "unused")
+
 	p.must("dagger", "--silent", "init", "--sdk=go", "--name=caller", "--source=caller", "caller")
 	p.must("dagger", "--silent", "-m", "caller", "install", "./vendor/layerproof")
 	p.write(`
