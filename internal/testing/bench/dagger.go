@@ -14,7 +14,7 @@ import (
 // an engine need not share this machine's loopback.
 const (
 	smallBase = "FROM scratch\nCOPY busybox /bin/\nRUN [\"/bin/busybox\", \"--install\", \"/bin\"]\n"
-	largeBase = smallBase + "RUN for i in $(seq 200); do mkdir /$i && cd /$i && head -c 5000000 /dev/zero | split -b 50000; done\n"
+	largeBase = smallBase + "RUN for i in $(seq 200); do mkdir /$i && for j in $(seq 100); do printf %50000s $j > /$i/$j; done; done\n"
 )
 
 // dagger sets whole calls of the module beside Dagger's own dockerBuild.
