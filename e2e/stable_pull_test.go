@@ -67,7 +67,7 @@ func (w countingWriter) Write(data []byte) (int, error) {
 // startContainerd runs a private containerd until the test ends, and gives the arguments that point ctr at it.
 func startContainerd(p *project, programs string) []string {
 	// A test's own folder has too long a name for the socket.
-	dir, err := os.MkdirTemp("", "containerd") //nolint:usetesting // see above
+	dir, err := os.MkdirTemp("", "containerd")
 	require.NoError(p.t, err)
 	socket, config := filepath.Join(dir, "socket"), filepath.Join(dir, "config.toml")
 	require.NoError(p.t, os.WriteFile(config, []byte("version = 2\ndisabled_plugins = ['io.containerd.grpc.v1.cri', 'io.containerd.internal.v1.opt']\n"), 0o600))

@@ -19,10 +19,10 @@ func (p *project) plan(args ...string) *report.Plan {
 	return decode[report.Plan](p.t, p.exits(0, p.do("plan", append(args, "--format=json")...)).stdout)
 }
 
-// why gives the text of a step's why, which it must have.
-func (r result) why(name string, line int) string {
+// why gives the text of the why of a step of app, which it must have.
+func (r result) why(line int) string {
 	r.t.Helper()
-	step := r.step(name, line)
+	step := r.step("app", line)
 	require.NotNil(r.t, step.Why, "line %d is %s", line, step.Status)
 	return step.Why.Text
 }
@@ -49,15 +49,15 @@ func TestARunLeadsWithTheRootCauseAndWhatToDo(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, wideCopyProject)
 	first := p.run(0)
-	assert.Equal(t, "there is no earlier run", first.why("app", 5))
+	assert.Equal(t, "there is no earlier run", first.why(5))
 	assert.Nil(t, first.step("app", 1).Why)
 
 	p.put("README.md", "two\n")
 	p.put("debug.log", "started\n")
 	r := p.run(0)
 	assert.Nil(t, r.step("app", 3).Why)
-	assert.Equal(t, "README.md changed, debug.log was added", r.why("app", 4))
-	assert.Equal(t, "it follows line 4, which ran", r.why("app", 5))
+	assert.Equal(t, "README.md changed, debug.log was added", r.why(4))
+	assert.Equal(t, "it follows line 4, which ran", r.why(5))
 
 	require.Len(t, r.Causes, 1)
 	cause := r.Causes[0]
@@ -92,7 +92,7 @@ func TestABaselineTakesThePlaceOfTheLastRun(t *testing.T) {
 	p.put("first.json", first)
 
 	r := p.run(0, "--build-arg=API_TOKEN="+after)
-	assert.Equal(t, "the argument API_TOKEN changed", r.why("app", 3))
+	assert.Equal(t, "the argument API_TOKEN changed", r.why(3))
 	for _, text := range []string{first, read(t, p.out, "report.json"), r.printed} {
 		assert.NotContains(t, text, before)
 		assert.NotContains(t, text, after)
@@ -101,7 +101,7 @@ func TestABaselineTakesThePlaceOfTheLastRun(t *testing.T) {
 	// Against the last run, only the file has changed.
 	p.put("README.md", "two\n")
 	r = p.run(0, "--build-arg=API_TOKEN="+after, "--baseline=first.json")
-	assert.Equal(t, "README.md changed; the argument API_TOKEN changed", r.why("app", 4))
+	assert.Equal(t, "README.md changed; the argument API_TOKEN changed", r.why(4))
 
 	p.put("broken.json", first[:len(first)/2])
 	assert.Contains(t, p.exits(2, p.do("plan", "--baseline=broken.json")).all(), "broken.json is not a run's report")
@@ -114,7 +114,7 @@ func TestAReportOfTheFirstReleaseIsABaseline(t *testing.T) {
 	p.put("old.json", strings.ReplaceAll(stored, "linux/amd64", "linux/"+native))
 
 	r := p.run(0, "--baseline=old.json")
-	assert.Contains(t, r.why("app", 3), "the instruction is new, or changed")
+	assert.Contains(t, r.why(3), "the instruction is new, or changed")
 }
 
 func TestAnEngineThatLostAStepIsToBlame(t *testing.T) {
@@ -129,14 +129,14 @@ func TestAnEngineThatLostAStepIsToBlame(t *testing.T) {
 	}
 
 	r := onNewEngine()
-	assert.Equal(t, "nothing changed, so the engine's cache did not have it", r.why("app", 3))
-	assert.Equal(t, "it follows line 3, which ran", r.why("app", 4))
+	assert.Equal(t, "nothing changed, so the engine's cache did not have it", r.why(3))
+	assert.Equal(t, "it follows line 3, which ran", r.why(4))
 
 	// To run the last step, the engine must fetch the layers of those before it. They did not run for that.
 	p.put("README.md", "two\n")
 	r = onNewEngine("--cache-from=type=local,src=" + layers)
 	assert.Equal(t, report.Cached, r.step("app", 3).Status)
-	assert.Equal(t, "README.md changed", r.why("app", 4))
+	assert.Equal(t, "README.md changed", r.why(4))
 	assert.NotRegexp(t, `(?m)^ran .* app:3 `, r.printed)
 }
 
@@ -159,7 +159,7 @@ RUN --mount=type=secret,id=token wc -c /run/secrets/token > /NONCE
 
 	r := p.run(0, secret, "--rebuild")
 	assert.Nil(t, r.step("app", 2).Why)
-	assert.Contains(t, r.why("app", 3), "it mounts a secret, and either --rebuild was given")
+	assert.Contains(t, r.why(3), "it mounts a secret, and either --rebuild was given")
 	assert.Empty(t, p.plan(secret).Causes, "the next run keeps that salt")
 
 	server := httptest.NewTLSServer(nil)

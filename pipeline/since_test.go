@@ -67,10 +67,10 @@ func TestSinceIsCheckedBeforeAnyBuild(t *testing.T) {
 		return err
 	}
 
-	assert.ErrorContains(t, plan("amd64", old), "say which image it is for")
-	assert.ErrorContains(t, plan("amd64", "wbe="+old), `the project has no image "wbe"`)
-	assert.ErrorContains(t, plan("amd64", "web="+old, "web="+old), "given twice for web")
-	assert.ErrorContains(t, plan("amd64", "web="+old+"0"), http.StatusText(http.StatusNotFound))
-	assert.ErrorContains(t, plan("s390x", "web="+old), "has no image for linux/s390x")
+	require.ErrorContains(t, plan("amd64", old), "say which image it is for")
+	require.ErrorContains(t, plan("amd64", "wbe="+old), `the project has no image "wbe"`)
+	require.ErrorContains(t, plan("amd64", "web="+old, "web="+old), "given twice for web")
+	require.ErrorContains(t, plan("amd64", "web="+old+"0"), http.StatusText(http.StatusNotFound))
+	require.ErrorContains(t, plan("s390x", "web="+old), "has no image for linux/s390x")
 	assert.NoError(t, plan("amd64 s390x", "web="+old), "a platform may be new")
 }
