@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -283,5 +282,6 @@ func TestProgressIsLiveOnATerminalAndPlainElsewhere(t *testing.T) {
 	plain := p.do("run")
 	assert.NotContains(t, plain.all(), "\x1b")
 	assert.Regexp(t, `(?m)^ran +\d+\.\d+ s  app:3 RUN echo working`, plain.stderr)
-	assert.True(t, strings.HasPrefix(plain.stdout, "app  linux/"), plain.stdout)
+	assert.NotRegexp(t, `(?m)^ran `, plain.stdout, "progress goes to stderr alone")
+	assert.Contains(t, plain.stdout, "\napp  linux/")
 }
