@@ -87,7 +87,7 @@ func (n *Node) TrustBundleAlone() {
 
 	exec := n.Op.GetExec()
 	root := path.Dir(path.Dir(exec.Meta.Args[0]))
-	exec.Meta.Args = exec.Meta.Args[3:] // after the helper, its verb and its settings
+	exec.Meta.Args = n.Command()
 
 	for _, m := range exec.Mounts {
 		if m.Dest == path.Join(root, givenBundleDir) {
@@ -97,6 +97,15 @@ func (n *Node) TrustBundleAlone() {
 	exec.Mounts = slices.DeleteFunc(exec.Mounts, func(m *pb.Mount) bool {
 		return m.Dest == path.Join(root, joinedBundleDir) && m.MountType == pb.MountType_TMPFS
 	})
+}
+
+// Command gives a RUN's program and arguments as they were before Trust.
+func (n *Node) Command() []string {
+	args := n.Op.GetExec().Meta.Args
+	if n.trusting() {
+		return args[3:] // after the helper, its verb and its settings
+	}
+	return args
 }
 
 // NeedsHelper reports whether a node is a RUN that the helper wraps, to measure it or to give it certificates.

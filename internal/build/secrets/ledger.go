@@ -171,7 +171,7 @@ func (r *reader) caused(leaks []Leak) bool {
 
 // identity is the same for any two steps that an engine could take for one, whatever their images are called.
 func (r *reader) identity() string {
-	return fmt.Sprintf("%q %q", r.node.Op.GetExec().Meta.Args, r.ids)
+	return fmt.Sprintf("%q %q", r.node.Command(), r.ids)
 }
 
 func (r *reader) generationKey() string { return "secret generation " + r.identity() }

@@ -1,6 +1,7 @@
 package secrets_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,7 +28,7 @@ const (
 // build is one run, and whether the secret's step must run in it, given the runs before.
 type build struct {
 	image, dockerfile, value string
-	rebuild                  bool
+	rebuild, caBundle        bool
 	ends                     ending
 	runs                     bool
 }
@@ -77,6 +78,14 @@ func TestImagesThatShareAStepRebuildItOnce(t *testing.T) {
 	assert.Equal(t, salt, build{image: "two", value: "a", rebuild: true}.carryOut(t, ledger))
 }
 
+func TestACABundleDoesNotChangeAStepsSalt(t *testing.T) {
+	cache := openStore(t)
+
+	salt := build{value: "a", rebuild: true}.carryOut(t, secrets.NewLedger(cache))
+	assert.NotEmpty(t, salt)
+	assert.Equal(t, salt, build{value: "a", caBundle: true}.carryOut(t, secrets.NewLedger(cache)))
+}
+
 func openStore(t *testing.T) *blobcache.Store {
 	cache, err := blobcache.Open(t.TempDir(), blobcache.DefaultLimit)
 	require.NoError(t, err)
@@ -90,6 +99,9 @@ func (b build) carryOut(t *testing.T, ledger *secrets.Ledger) string {
 		b.dockerfile = oneStage
 	}
 	p := planOf(t, b.dockerfile)
+	if b.caBundle {
+		p.Trust("/dev/layerproof", []byte("certificates"))
+	}
 
 	entry, err := ledger.Begin(secrets.Build{
 		Name: b.image, Flow: secrets.Trace(p), Values: map[string][]byte{"token": []byte(b.value)}, MountRoot: "/dev/layerproof", Rebuild: b.rebuild,
@@ -103,15 +115,13 @@ func (b build) carryOut(t *testing.T, ledger *secrets.Ledger) string {
 		require.NoError(t, entry.Leaked([]secrets.Leak{{Node: p.Root, ID: "token"}}))
 	case failed:
 	}
-	return mountedText(p.Runs()[0])
+	return mountedSalt(p.Runs()[0])
 }
 
-func mountedText(run *plan.Node) string {
-	for _, in := range run.Inputs {
-		for _, action := range in.Op.GetFile().GetActions() {
-			if file := action.GetMkfile(); file != nil {
-				return string(file.Data)
-			}
+func mountedSalt(run *plan.Node) string {
+	for _, m := range run.Op.GetExec().Mounts {
+		if strings.Contains(m.Dest, "/rerun") {
+			return string(run.Input(m.Input).Op.GetFile().Actions[0].GetMkfile().Data)
 		}
 	}
 	return ""
