@@ -5,7 +5,7 @@ checks:
     secrets: none
 
   - name: the download is within budget
-    budget: {download: 231MB}
+    budget: {download: 230MB}
     when: {platform: [linux/amd64]}
 
   - name: all of the state is the sandbox's

@@ -5,7 +5,7 @@ checks:
     secrets: none
 
   - name: the download is within budget
-    budget: {download: 180MB}
+    budget: {download: 179MB}
     when: {platform: [linux/amd64]}
 
   - name: the doctor laid out the state

@@ -5,7 +5,7 @@ checks:
     secrets: none
 
   - name: the download is within budget
-    budget: {download: 264MB}
+    budget: {download: 262MB}
     when: {platform: [linux/amd64]}
 
   - name: only production dependencies ship
