@@ -173,7 +173,7 @@ images:
   child: {dockerfile: child, layers: stable}
   last: {dockerfile: last}
 -- base --
-FROM DEBIAN
+FROM ROOT_IMAGE
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends python3-venv node-corepack ca-certificates
 RUN python3 -m venv /venv && corepack npm@11.6.0 install --global --force --no-fund --no-audit npm@11.6.0
 RUN mkdir /app && cd /app && echo 'word = "old"' > edited.py && python3 -m compileall .
@@ -186,7 +186,7 @@ RUN sed -i s/old/new/ /app/edited.py
 FROM child
 RUN /venv/bin/python -v -c 'import json, email.message, greet, pip._internal.cli.main' 2> /log
 RUN cd /app && python3 -c 'import edited; print(edited.word)' > /word
-`, "DEBIAN", debianImage(t), "INDEX", "http://"+world.inside()+prefix)
+`, "ROOT_IMAGE", debianImage(t), "INDEX", "http://"+world.inside()+prefix)
 	p.run(0)
 
 	log := p.file("last", "/log")
