@@ -187,7 +187,10 @@ FROM child
 RUN /venv/bin/python -v -c 'import json, email.message, greet, pip._internal.cli.main' 2> /log
 RUN cd /app && python3 -c 'import edited; print(edited.word)' > /word
 `, "ROOT_IMAGE", debianImage(t), "INDEX", "http://"+world.inside()+prefix)
-	p.run(0)
+
+	// The module cannot see the host's certificates, and npm's download may need them.
+	p.put("host.crt", read(t, "/etc/ssl/certs/ca-certificates.crt"))
+	p.run(0, "--ca-bundle="+p.path("host.crt"))
 
 	log := p.file("last", "/log")
 	assert.Greater(t, strings.Count(log, ".pyc matches "), 100)
