@@ -31,9 +31,11 @@ func (p *project) refused(chain string) string {
 	return p.exits(1, p.call(words[0], words[1:]...)).all()
 }
 
-// inWorkspace runs dagger with the module, and with the project's folder as the workspace.
+// inWorkspace runs dagger with the module, and with the project's folder as the workspace. In Dagger 1.0, a workspace
+// that is no git repository is empty.
 func (p *project) inWorkspace(args ...string) outcome {
 	p.t.Helper()
+	p.must("git", "init", "-q")
 	return p.exec("dagger", append([]string{"--silent", "-m", repository}, args...)...)
 }
 
@@ -302,6 +304,13 @@ func TestAnImageIsPushedByDigestAndThenPromoted(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, repo+"@"+digest, pushed)
 	assert.Equal(t, repo+":stable@"+digest+"\n", promoted)
+}
+
+func TestScaffoldWithNothingToFindAdvisesSource(t *testing.T) {
+	t.Parallel()
+	p := daggerProject(t, "")
+
+	assert.Contains(t, p.exits(1, p.inWorkspace("call", "scaffold")).stderr, "name the folder that has them with --source")
 }
 
 func TestScaffoldWritesAProjectThatPasses(t *testing.T) {

@@ -16,8 +16,7 @@ import (
 // fromRepository calls the module from a git repository, with no flags but those given.
 func (p *project) fromRepository(args ...string) outcome {
 	p.t.Helper()
-	p.must("git", "init", "-q")
-	return p.exec("dagger", append([]string{"--silent", "--mod", repository, "call"}, args...)...)
+	return p.inWorkspace(append([]string{"call"}, args...)...)
 }
 
 func TestTheManualsExportDoesNotShipInTheNextImage(t *testing.T) {
@@ -87,6 +86,9 @@ FROM BUSYBOX
 RUN echo NONCE && cd "${npm_config_cache%/*}" && if [ -e file ]; then echo shared; fi > /found && echo mine > file
 `
 	first, second := daggerProject(t, fills), daggerProject(t, fills)
+	first.must("git", "init", "-q")
+	second.must("git", "init", "-q")
+
 	first.check()
 	second.run(0)
 	assert.Empty(t, second.file("app", "/found"))

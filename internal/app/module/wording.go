@@ -18,6 +18,7 @@ type Wording struct {
 // advice pairs what the command line advises with what does the same in Dagger. The first that matches is taken.
 var advice = strings.NewReplacer(
 	"name the project file with -f", "name the project's folder with --source or its file with --file",
+	"run init in the folder that has them", "name the folder that has them with --source",
 	"name it with -f", "name it with --file",
 	"; choose another output folder with -o", "",
 	", or choose another output folder with -o", "",

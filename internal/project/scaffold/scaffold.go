@@ -7,7 +7,6 @@ package scaffold
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -106,7 +105,7 @@ func (d *drafter) builds(dockerfile string) bool {
 }
 
 func (d *drafter) errNothingFound() error {
-	message := fmt.Sprintf("there is no Dockerfile beneath %s, and no Compose or bake file with a build; run init in the folder that has them", d.opts.Name)
+	message := "there is no Dockerfile beneath this folder, and no Compose or bake file with a build; run init in the folder that has them"
 	for _, note := range d.tree.passedOver {
 		message += "\n" + note
 	}
