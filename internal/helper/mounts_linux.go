@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 )
 
 // streamBuffer is how much of a tar stream passes between the helper and the engine at a time.
@@ -80,8 +81,19 @@ func pack(dir string, w io.Writer) error {
 	buffered := bufio.NewWriterSize(w, streamBuffer)
 	archive := tar.NewWriter(buffered)
 
-	err := archive.AddFS(os.DirFS(dir))
+	err := archive.AddFS(worthSaving{os.DirFS(dir).(fs.ReadLinkFS)})
 	return errors.Join(err, archive.Close(), buffered.Flush())
+}
+
+// worthSaving is a cache without its sockets, pipes and devices. A tool's daemon may leave one, and AddFS refuses them.
+type worthSaving struct{ fs.ReadLinkFS }
+
+// ReadDir implements fs.ReadDirFS.
+func (w worthSaving) ReadDir(name string) ([]fs.DirEntry, error) {
+	const special = fs.ModeType &^ (fs.ModeDir | fs.ModeSymlink)
+
+	entries, err := fs.ReadDir(w.ReadLinkFS, name)
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Type()&special != 0 }), err
 }
 
 // unpack restores a saved cache. It writes nothing outside dir, whatever the archive's names and symlinks say.

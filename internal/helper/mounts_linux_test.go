@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -79,6 +80,19 @@ func TestARestoredCacheHasItsFilesModesTimesAndLinks(t *testing.T) {
 	link, err := os.Readlink(filepath.Join(restored, "link"))
 	require.NoError(t, err)
 	assert.Equal(t, "/nowhere", link)
+}
+
+func TestSavingLeavesOutTheSocketsAndPipesThatAToolLeftBehind(t *testing.T) {
+	cache := writeTree(t, map[string]string{"daemon/registry": "kept"})
+	require.NoError(t, syscall.Mkfifo(filepath.Join(cache, "pipe"), 0o600))
+	require.NoError(t, syscall.Mknod(filepath.Join(cache, "daemon/socket"), syscall.S_IFSOCK|0o600, 0))
+
+	restored := t.TempDir()
+	require.NoError(t, restore(restored, save(t, cache)))
+
+	assert.Equal(t, "kept", readFile(t, restored, "daemon/registry"))
+	assert.NoFileExists(t, filepath.Join(restored, "pipe"))
+	assert.NoFileExists(t, filepath.Join(restored, "daemon/socket"))
 }
 
 func TestRestoringKeepsWhatTheCacheAlreadyHas(t *testing.T) {
